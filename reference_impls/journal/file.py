@@ -1,0 +1,106 @@
+"""A journal with one `events.jsonl` for each run."""
+
+import os
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+import anyio
+
+from conformance.seams import JournalEvent, Json, Level
+from reference_impls import line_log
+from reference_impls.files import file_name
+from reference_impls.journal import envelope
+from reference_impls.shielding import in_thread
+
+_POLL_SECONDS = 0.1  # for appends made through other handles; this handle's wake at once
+
+
+class FileJournal:
+    """Keeps `<run>/events.jsonl` in `folder`. A payload that is not plain JSON is refused."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = Path(folder).absolute()
+        self._subscribers: dict[anyio.Event, str] = {}
+
+    async def append(
+        self, run_id: str, type: str, payload: Mapping[str, Json], *, level: Level = "info"
+    ) -> JournalEvent:
+        event = await in_thread(self._append, run_id, type, envelope.plain_copy(payload), level)
+        for wake, followed in self._subscribers.items():
+            if followed == run_id:
+                wake.set()
+        return event
+
+    async def read_events(
+        self,
+        run_id: str,
+        *,
+        after_seq: int | None = None,
+        before_seq: int | None = None,
+        limit: int = 100,
+        invocation_id: str | None = None,
+    ) -> Sequence[JournalEvent]:
+        if after_seq is not None and before_seq is not None:
+            raise ValueError("give after_seq or before_seq, not both")
+        if limit < 1:
+            raise ValueError(f"limit must be at least 1, not {limit}")
+        return await in_thread(self._page, run_id, after_seq or 0, before_seq, limit, invocation_id)
+
+    async def subscribe(
+        self, run_id: str, *, after_seq: int = 0
+    ) -> AsyncGenerator[JournalEvent, None]:
+        while True:
+            wake = anyio.Event()
+            self._subscribers[wake] = run_id  # before reading, or an append could slip between
+            try:
+                page = await self.read_events(run_id, after_seq=after_seq)
+                if not page:
+                    with anyio.move_on_after(_POLL_SECONDS):
+                        await wake.wait()
+            finally:
+                del self._subscribers[wake]
+            for event in page:
+                after_seq = event.seq
+                yield event
+
+    def _append(
+        self, run_id: str, type: str, payload: Mapping[str, Json], level: Level
+    ) -> JournalEvent:
+        made = []
+
+        def line_for(seq: int) -> bytes:
+            made.append(
+                JournalEvent(
+                    seq=seq,
+                    id=f"evt_{uuid.uuid4().hex}",
+                    run_id=run_id,
+                    timestamp=datetime.now(UTC),
+                    level=level,
+                    type=type,
+                    payload=payload,
+                )
+            )
+            return envelope.to_line(made[0])
+
+        line_log.append(self._path(run_id), line_for)
+        return made[0]
+
+    def _page(
+        self, run_id: str, after: int, before: int | None, limit: int, invocation_id: str | None
+    ) -> list[JournalEvent]:
+        path = self._path(run_id)
+        with line_log.reading(path) as log:
+            if log is None:
+                return []
+            entries = log.after(max(after, 0)) if before is None else log.before(before)
+            events = (envelope.from_entry(path, entry) for entry in entries)
+            if invocation_id is not None:
+                events = (event for event in events if envelope.concerns(event, invocation_id))
+            page = list(islice(events, limit))
+        return page if before is None else page[::-1]
+
+    def _path(self, run_id: str) -> Path:
+        return self._folder / file_name(run_id) / "events.jsonl"

@@ -1,0 +1,201 @@
+"""An append-only file of JSON lines numbered by `seq`, under the file store and the journal.
+
+Nothing is cached, so any number of threads and processes can share a file; `flock` takes turns
+among them. An append reads only the last line, and a page is found by bisection. All of it blocks.
+"""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from reference_impls.files import make_folder, sync_folder
+
+Entry = dict[str, Any]
+
+_CHUNK = 4096
+
+
+class DamagedLog(ValueError):
+    """A log holds something that no crash could have left. The file is not changed."""
+
+
+def append(path: Path, line_for: Callable[[int], bytes]) -> None:
+    """Durably add the line that `line_for` makes for the next `seq`. It may raise to refuse."""
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+    try:
+        descriptor = os.open(path, flags, 0o666)
+    except FileNotFoundError:
+        make_folder(path.parent)
+        descriptor = os.open(path, flags, 0o666)
+    with _locked(descriptor, exclusive=True):
+        log = LineLog(path, descriptor)
+        log.write(line_for(log.last_seq + 1) + b"\n")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator["LineLog | None"]:
+    """The log as it stands, or `None` if there is none. Writers wait meanwhile."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        yield None
+        return
+    with _locked(descriptor, exclusive=False):
+        yield LineLog(path, descriptor)
+
+
+@contextmanager
+def _locked(descriptor: int, *, exclusive: bool) -> Iterator[None]:
+    import fcntl  # here, so that the rest of the package also loads on Windows
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
+        os.close(descriptor)
+
+
+class LineLog:
+    """An open, locked log. A torn tail is invisible, and the next write removes it."""
+
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self._path = path
+        self._descriptor = descriptor
+        self._size = self._end = os.fstat(descriptor).st_size
+        self._lacks_newline = False
+        self.last_seq = self._find_end()
+
+    def after(self, seq: int) -> Iterator[Entry]:
+        """The entries past `seq`, oldest first."""
+        for offset, line in self._lines_from(self._offset_of(seq + 1)):
+            seq += 1
+            yield self._entry(offset, line, seq)
+
+    def before(self, seq: int) -> Iterator[Entry]:
+        """The entries below `seq`, newest first."""
+        seq = min(seq, self.last_seq + 1)
+        for offset, line in self._lines_before(self._offset_of(seq)):
+            seq -= 1
+            yield self._entry(offset, line, seq)
+        if seq > 1:
+            raise self._damage(0, f"the log starts at seq {seq}")
+
+    def write(self, line: bytes) -> None:
+        if self.last_seq == 0:  # before the first line, so that any line implies a durable name
+            sync_folder(self._path.parent)
+            sync_folder(self._path.parent.parent)
+        if self._end < self._size:
+            os.ftruncate(self._descriptor, self._end)
+            os.fsync(self._descriptor)
+        if self._lacks_newline:
+            self._write_durably(b"\n")
+        self._write_durably(line)
+
+    def _write_durably(self, data: bytes) -> None:
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+            os.fsync(self._descriptor)
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, self._end)
+            raise
+        self._end += len(data)
+
+    def _find_end(self) -> int:
+        for offset, line in self._lines_before(self._size):
+            intact = line.rstrip(b"\0")
+            if self._end == self._size and _is_torn(intact):
+                self._end = offset
+                continue
+            if not line.endswith(b"\n"):
+                self._end, self._lacks_newline = offset + len(intact), True
+            seq: int = self._entry(offset, intact)["seq"]
+            return seq
+        return 0
+
+    def _offset_of(self, seq: int) -> int:
+        """Where the first entry numbered `seq` or more starts."""
+        if seq <= 1:
+            return 0
+        if seq > self.last_seq:
+            return self._end
+        low, high = 0, self._end  # both always lie between lines
+        while low < high:
+            offset, _ = next(self._lines_before((low + high) // 2 + 1), (low, b""))
+            offset, line = next(self._lines_from(max(offset, low)))
+            if offset >= high:
+                break
+            if self._entry(offset, line)["seq"] < seq:
+                low = offset + len(line)
+            else:
+                high = offset
+        return low
+
+    def _lines_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
+        size = _CHUNK
+        while offset < self._end:
+            lines = self._read(offset, min(offset + size, self._end))
+            if offset + size < self._end:
+                lines.pop()  # it may go on in the next chunk
+            for line in lines:
+                if _has_content(line):
+                    yield offset, line
+                offset += len(line)
+            size = min(size * 2, 1 << 20) if lines else size * 2
+
+    def _lines_before(self, offset: int) -> Iterator[tuple[int, bytes]]:
+        size = _CHUNK
+        while offset > 0:
+            lines = self._read(max(offset - size, 0), offset)
+            if offset > size:
+                del lines[0]  # it may start in the chunk before
+            for line in reversed(lines):
+                offset -= len(line)
+                if _has_content(line):
+                    yield offset, line
+            size = min(size * 2, 1 << 20) if lines else size * 2
+
+    def _read(self, start: int, stop: int) -> list[bytes]:
+        return BytesIO(os.pread(self._descriptor, stop - start, start)).readlines()
+
+    def _entry(self, offset: int, line: bytes, seq: int | None = None) -> Entry:
+        entry = _parse(line)
+        if entry is None:
+            raise self._damage(offset, "a line is not a JSON object with a seq")
+        if seq is not None and entry["seq"] != seq:
+            raise self._damage(offset, f"seq {entry['seq']} stands where {seq} belongs")
+        return entry
+
+    def _damage(self, offset: int, problem: str) -> DamagedLog:
+        number = os.pread(self._descriptor, offset, 0).count(b"\n") + 1
+        return DamagedLog(
+            f"{self._path}, line {number}: {problem}. Mend that line or restore the file."
+        )
+
+
+def _parse(line: bytes) -> Entry | None:
+    try:
+        entry = orjson.loads(line.removeprefix(BOM_UTF8))
+    except orjson.JSONDecodeError:
+        return None
+    return entry if type(entry) is dict and type(entry.get("seq")) is int else None
+
+
+def _has_content(line: bytes) -> bool:
+    return bool(line.removeprefix(BOM_UTF8).strip())
+
+
+def _is_torn(last_line: bytes) -> bool:
+    """A crash cuts a line short, and a power cut may zero parts of it. Neither joins two."""
+    if b'}{"seq":' in last_line:
+        return False
+    return (b"\0" in last_line or not last_line.endswith(b"\n")) and _parse(last_line) is None
