@@ -1,0 +1,205 @@
+"""Running one probe: play its scenarios, and shrink, confirm and steer round each violation."""
+
+import random
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from conformance.engine.player import Player, Setup, Tally, Violation
+from conformance.engine.scenario import Scenario, Step
+from conformance.engine.shrinking import shrink
+from conformance.engine.stage import KitError, Stage
+from conformance.results import Counterexample
+
+T = TypeVar("T")
+
+REPLAYS_OF_A_RACE = 20
+_SHRINK_SECONDS = 3.0  # bounds only how short a report is, never a verdict
+_SLIPS = 3  # times that a symptom may turn out to be a known fault before it is taken for one
+_HANGS = 3  # known hangs that a probe sits through
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One sweep or machine. Probes of a wave run side by side, knowing what earlier waves found."""
+
+    name: str
+    rules: frozenset[str]  # those it is there to test
+    player: type[Player]
+    explore: Callable[["Explorer"], None]
+    wave: int = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    rules: tuple[str, ...]
+    symptom: str
+    player: str
+    scenario: tuple[Step, ...]
+    counterexample: Counterexample
+
+
+@dataclass
+class Outcome:
+    tally: Tally = field(default_factory=Tally)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Enough(BaseException):
+    """Nothing more can be learnt from this probe. Not an `Exception`: it must leave Hypothesis."""
+
+
+class Explorer:
+    def __init__(self, setup: Setup, backend: str, probe: Probe, known: Sequence[Finding]) -> None:
+        self.setup = setup
+        self.backend = backend
+        self.budget = setup.budget
+        self.random = random.Random(f"{setup.seed} {probe.name}")
+        self.outcome = Outcome()
+        self._probe = probe
+        self._known = list(known)
+        self._stage = setup.stage(backend)
+        self._slips: Counter[tuple[tuple[str, ...], str]] = Counter()
+        self._hangs = 0
+
+    def run(self) -> Outcome:
+        try:
+            with suppress(Enough):
+                self._probe.explore(self)
+        except Exception as error:
+            reason = str(error) if isinstance(error, KitError) else traceback.format_exc()
+            for rule in self._probe.rules:
+                self.outcome.tally.doubts[rule] = f"could not be checked: {reason}"
+        finally:
+            self._stage.stop()
+        return self.outcome
+
+    def sample(self, items: Iterable[T], most: int | None = None) -> list[T]:
+        """All of them if the budget allows, or else a seeded selection, in their order."""
+        every, most = list(items), most or self.budget.sweep
+        chosen = self.random.sample(range(len(every)), min(most, len(every)))
+        return [every[index] for index in sorted(chosen)]
+
+    def violated(self, rule: str) -> bool:
+        return any(rule in finding.rules for finding in self._known)
+
+    def play(self, *scenario: Step) -> Player:
+        if all(map(self.violated, self._probe.rules)) or self._hangs >= _HANGS:
+            raise Enough
+        player = self._probe.player(self.setup, self._stage, self._is_new).play(scenario)
+        self.outcome.tally.add(player.tally)
+        self._hangs += any(violation.is_hang for violation in player.ignored)
+        if player.violation:
+            self._stage.stop()  # whatever went wrong may have left the process in a state
+            self._investigate(player)
+        return player
+
+    def _is_new(self, violation: Violation) -> bool:
+        if violation.is_hang and any(f.symptom == violation.symptom for f in self._known):
+            return False
+        slips = self._slips[violation.rules, violation.symptom]
+        return not self.violated(violation.rules[0]) and slips < _SLIPS
+
+    def _investigate(self, first: Player) -> None:
+        assert first.violation
+        shortest = self._shrink(first)
+        assert shortest.violation
+        finding = None if self.violated(shortest.violation.rules[0]) else self._confirm(shortest)
+        if finding is None or first.violation.rules[0] not in finding.rules:
+            self._slips[first.violation.rules, first.violation.symptom] += 1
+        if finding:
+            self._known.append(finding)
+            self.outcome.findings.append(finding)
+
+    def _shrink(self, first: Player) -> Player:
+        best = first
+        assert first.violation
+        symptom = first.violation.symptom
+        deadline = time.monotonic() + _SHRINK_SECONDS
+
+        def still_fails(candidate: list[Step]) -> Scenario | None:
+            nonlocal best
+            assert best.violation
+            if time.monotonic() > deadline or self.violated(best.violation.rules[0]):
+                raise Enough
+            player = self._probe.player(self.setup, self._stage, lambda v: v.symptom == symptom)
+            if player.play(candidate).violation is None:
+                return None
+            best = player
+            return player.played
+
+        with suppress(Enough):
+            shrink(first.played, still_fails)
+        self._stage.stop()
+        return best
+
+    def _confirm(self, suspect: Player) -> Finding | None:
+        """Replay in a new process, in real time and with patience."""
+        seen = suspect.violation
+        assert seen
+        stage = self.setup.stage(self.backend, patient=True)
+        found = reproduce(self.setup, stage, type(suspect), suspect.played, seen.rules[0])
+        control = suspect.control if self.setup.kind != "runtime" else None
+        if (
+            found
+            and control
+            and reproduce(self.setup, stage, control, found.scenario, seen.rules[0])
+        ):
+            doubt = f"the host runtime breaks this even with the kit's own seam: {seen.message}"
+            self.outcome.tally.doubts[seen.rules[0]] = doubt
+            self._slips[seen.rules, seen.symptom] = _SLIPS
+            return None
+        if found:
+            return found
+        if seen.is_hang or "Timeout" in seen.symptom:  # the kit's own haste: slow down, and go on
+            self._stage.patience *= 2
+            self._stage.virtual_time = False
+        elif _is_racy(type(suspect), suspect.played):
+            return _finding(suspect, (0, REPLAYS_OF_A_RACE))
+        else:
+            program = "; ".join(suspect.lines)
+            doubt = f"failed once, and not when replayed: {seen.message} ({program})"
+            self.outcome.tally.doubts[seen.rules[0]] = doubt
+        return None
+
+
+def reproduce(
+    setup: Setup,
+    stage: Stage,
+    player: type[Player],
+    scenario: Scenario,
+    rule: str,
+    attempts: int | None = None,
+) -> Finding | None:
+    """Play a scenario until it breaks `rule`: a few times, or many if it holds a race."""
+    started = time.monotonic()
+    attempts = attempts or (REPLAYS_OF_A_RACE if _is_racy(player, scenario) else 3)
+    try:
+        for attempt in range(1, attempts + 1):
+            played = player(setup, stage, lambda violation: rule in violation.rules).play(scenario)
+            if played.violation:
+                return _finding(played, (1, attempt))
+            if time.monotonic() - started > stage.patience:
+                break
+        return None
+    finally:
+        stage.stop()
+
+
+def _is_racy(player: type[Player], scenario: Scenario) -> bool:
+    return any(inner.op in player.racy_ops for step in scenario for inner in step.walk())
+
+
+def _finding(player: Player, hit_rate: tuple[int, int]) -> Finding:
+    assert player.violation
+    return Finding(
+        player.violation.rules,
+        player.violation.symptom,
+        player.name,
+        tuple(player.played),
+        replace(player.counterexample(), hit_rate=hit_rate),
+    )

@@ -1,0 +1,44 @@
+"""A scenario is data: machines and sweeps make one, a replay file holds one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+
+@dataclass(frozen=True)
+class Step:
+    """An operation, or a fault around `inner` steps. Arguments are JSON.
+
+    An argument left out takes its simplest value, and none refers to another step, so whatever the
+    shrinker removes, the rest can still be played.
+    """
+
+    op: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+    inner: tuple["Step", ...] = ()
+
+    def but(self, **args: Any) -> "Step":
+        return replace(self, args={**self.args, **args})
+
+    def walk(self) -> Iterator["Step"]:
+        yield self
+        for inner in self.inner:
+            yield from inner.walk()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"op": self.op, "args": dict(self.args), "inner": [s.to_json() for s in self.inner]}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Step":
+        return cls(data["op"], dict(data["args"]), tuple(map(cls.from_json, data["inner"])))
+
+    def __repr__(self) -> str:
+        parts = [*map(repr, self.inner), *(f"{name}={v!r}" for name, v in self.args.items())]
+        return f"{self.op}({', '.join(parts)})"
+
+
+Scenario: TypeAlias = Sequence[Step]
+
+
+def step(op: str, /, *inner: Step, **args: Any) -> Step:
+    return Step(op, args, inner)

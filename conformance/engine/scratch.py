@@ -1,0 +1,47 @@
+"""Where subjects keep their data during a check."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+_MEMORY = Path("/dev/shm")
+_NESTING = ("x", "x", "x")  # absorbs more ".." than any generated id holds
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In memory if there is room and TMPDIR is unset, since a real disk only slows `fsync`."""
+    roomy = os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > 2**30
+    parent = _MEMORY if roomy and "TMPDIR" not in os.environ else None
+    folder = tempfile.TemporaryDirectory(
+        prefix="conformance-", dir=parent, ignore_cleanup_errors=True
+    )
+    with folder:
+        yield Path(folder.name).resolve()
+
+
+def new_path(scratch: Path) -> Path:
+    name = f"c{secrets.token_hex(8)}"
+    path = scratch.joinpath(name, *_NESTING, name)
+    path.mkdir(parents=True)
+    return path
+
+
+def strays(path: Path) -> list[str]:
+    """What has appeared beside or above `path`, relative to it."""
+    chain = [path, *path.parents[: len(_NESTING) + 1]]
+    return [
+        os.path.relpath(folder / name, path)
+        for inner, folder in pairwise(chain)
+        for name in os.listdir(folder)
+        if name != inner.name
+    ]
+
+
+def remove(path: Path) -> None:
+    shutil.rmtree(path.parents[len(_NESTING)], ignore_errors=True)

@@ -1,0 +1,71 @@
+"""Making a failing scenario as short and plain as it can be."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from conformance.engine.scenario import Scenario, Step
+
+_PLAIN_KEYS = ("a", "b")
+
+
+def shrink(scenario: Scenario, still_fails: Callable[[list[Step]], Scenario | None]) -> list[Step]:
+    """`still_fails` returns the steps played up to the failure, or `None`."""
+    best = list(scenario)
+    tried = {repr(best)}
+    improved = True
+    while improved:
+        improved = False
+        for candidate in _simpler(best):
+            if candidate and repr(candidate) not in tried:
+                tried.add(repr(candidate))
+                if played := still_fails(candidate):
+                    best, improved = list(played), True
+                    break
+    return best
+
+
+def _simpler(steps: list[Step]) -> Iterator[list[Step]]:
+    # Faults go first: without a needless one, the blame moves to where it belongs.
+    for index, step in enumerate(steps):
+        if step.inner and len(steps) < 8:
+            yield [*steps[:index], *step.inner, *steps[index + 1 :]]
+    size = max(len(steps) // 2, 1)
+    while size:
+        for start in reversed(range(0, len(steps), size)):
+            yield steps[:start] + steps[start + size :]
+        size //= 2
+    keys = dict.fromkeys(s.args["key"] for step in steps for s in step.walk() if "key" in s.args)
+    for key in keys:
+        for plain in _PLAIN_KEYS[: _PLAIN_KEYS.index(key) if key in _PLAIN_KEYS else None]:
+            yield [_rename(step, key, plain) for step in steps]
+    for index, step in enumerate(steps):
+        for steps_instead in ([s] for s in _simpler_step(step)):
+            yield [*steps[:index], *steps_instead, *steps[index + 1 :]]
+        if step.inner:
+            yield [*steps[:index], *step.inner, *steps[index + 1 :]]
+
+
+def _simpler_step(step: Step) -> Iterator[Step]:
+    for name, value in step.args.items():
+        yield replace(step, args={other: v for other, v in step.args.items() if other != name})
+        for simpler in _simpler_value(value):
+            yield step.but(**{name: simpler})
+    for index, inner in enumerate(step.inner):
+        before, after = step.inner[:index], step.inner[index + 1 :]
+        if len(step.inner) > 1:
+            yield replace(step, inner=before + after)
+        for simpler in (*inner.inner[:1], *_simpler_step(inner)):
+            yield replace(step, inner=(*before, simpler, *after))
+
+
+def _simpler_value(value: Any) -> Iterator[Any]:
+    if type(value) is int and value > 1:
+        yield from dict.fromkeys([value // 2, value - 1])
+    elif type(value) is list:
+        yield from (value[:index] + value[index + 1 :] for index in range(len(value)))
+
+
+def _rename(step: Step, key: str, plain: str) -> Step:
+    renamed = step.but(key=plain) if step.args.get("key") == key else step
+    return replace(renamed, inner=tuple(_rename(inner, key, plain) for inner in step.inner))

@@ -1,0 +1,236 @@
+"""The subject's side of a stage: its event loop, tasks and open handles.
+
+A command is an `async def command(site, ...)`. Players send them by name, with plain arguments.
+"""
+
+import asyncio
+import inspect
+import sys
+import threading
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+)
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import anyio
+
+from conformance.engine.clock import Clock, run_loop
+from conformance.engine.threads import Threads
+from conformance.engine.tracebacks import Raised, awaiting_frames, format_frames
+from conformance.subject import Factory, Subject
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Status:
+    """The answer to a stage that wonders why a command takes so long."""
+
+    dormant_since: int | None  # set if nothing at all can wake the loop
+    where: str
+
+
+@dataclass(frozen=True)
+class Done:
+    value: Any = None
+    kit_error: str | None = None
+
+
+class Site:
+    def __init__(self, subject: Subject, backend: str, pipe: Connection, own: set[int]) -> None:
+        self.subject = subject
+        self.backend = backend
+        self.threads = Threads(own)
+        self.clock = Clock(self.threads)
+        self.handles: dict[str, Handle] = {}
+        self.state: dict[type, Any] = {}  # what commands keep for the rest of a scenario
+        self.in_flight: dict[Any, None] = {}  # the subject's coroutines, to show where one hangs
+        self._own = own
+        self._pipe = pipe
+        self._news: list[Any] = []
+        self._sending = threading.RLock()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loop_thread = 0
+
+    def serve(self) -> None:
+        """Run commands until the pipe closes. Nothing else runs between two of them."""
+        self._own.add(threading.get_native_id())
+        self._loop_thread = threading.get_ident()
+        run_loop(self.backend, self.clock, self._serve)
+
+    async def _serve(self) -> None:
+        while True:
+            try:
+                command, args, self.clock.eager = self._pipe.recv()
+            except (EOFError, OSError):
+                return
+            try:
+                self.flush(Done(await command(self, *args)))
+            except Exception:
+                self.flush(Done(kit_error=traceback.format_exc()))
+
+    def report(self, news: Any) -> None:
+        """Tell the player something that it must learn even if the command never ends."""
+        self._news.append(news)
+
+    def flush(self, ending: Done | Status | None = None) -> None:
+        with self._sending:
+            news = self._news[:]
+            del self._news[: len(news)]
+            self._pipe.send((news, ending))
+
+    def answer_pokes(self, pokes: Connection) -> None:
+        """Runs beside the loop's thread, so it can answer while that spins or blocks."""
+        self._own.add(threading.get_native_id())
+        try:
+            while True:
+                pokes.recv_bytes()
+                stirrings = self.clock.stirrings
+                dormant = self.clock.dormant and self.threads.parked()
+                self.flush(Status(stirrings if dormant else None, self._where()))
+        except (EOFError, OSError):
+            return
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, T]]) -> "Job[T]":
+        """Start a task that belongs to no task group, so that it can be abandoned."""
+        job: Job[T] = Job()
+        if self.backend == "asyncio":
+            task = asyncio.create_task(job.run(work))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        else:
+            import trio
+
+            trio.lowlevel.spawn_system_task(job.run, work)
+        return job
+
+    async def attempt(self, call: Coroutine[Any, Any, T]) -> T | Raised:
+        """The call's answer, or whatever it raised."""
+        self.in_flight[call] = None
+        try:
+            return await call
+        except BaseException as error:
+            return Raised.of(error)
+        finally:
+            del self.in_flight[call]
+
+    def _where(self) -> str:
+        stacks = [awaiting_frames(call) for call in list(self.in_flight)]
+        for ident, frame in sys._current_frames().items():
+            if ident == self._loop_thread:
+                stacks.insert(0, reversed(list(traceback.walk_stack(frame))))
+            elif ident != threading.main_thread().ident and not self.threads.parked():
+                stacks.append(reversed(list(traceback.walk_stack(frame))))
+        errors = [handle.error.traceback for handle in list(self.handles.values()) if handle.error]
+        return "".join(dict.fromkeys([*map(format_frames, stacks), *errors]))
+
+
+class Job(Generic[T]):
+    def __init__(self) -> None:
+        self.finished = anyio.Event()
+        self._value: T
+        self._error: BaseException | None = None
+
+    async def run(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        try:
+            self._value = await work()
+        except BaseException as error:
+            self._error = error
+        self.finished.set()
+
+    async def result(self) -> T:
+        await self.finished.wait()
+        if self._error is not None:
+            raise RuntimeError("a task of the kit's failed") from self._error
+        return self._value
+
+
+class Handle:
+    """An open subject. A task of its own holds it open, so handles can close in any order."""
+
+    def __init__(self, site: Site, opening: AbstractAsyncContextManager[Any]) -> None:
+        self.subject: Any = None
+        self.error: Raised | None = None
+        self._ready, self._release = anyio.Event(), anyio.Event()
+        self._holder = site.spawn(lambda: self._hold(site, opening))
+
+    async def ready(self) -> Raised | None:
+        await self._ready.wait()
+        return self.error
+
+    async def close(self) -> Raised | None:
+        self.abandon()
+        await self._holder.result()
+        return self.error
+
+    def abandon(self) -> None:
+        self._release.set()
+
+    async def _hold(self, site: Site, opening: AbstractAsyncContextManager[Any]) -> None:
+        async def hold() -> None:
+            async with opening as self.subject:
+                self._ready.set()
+                await self._release.wait()
+
+        self.error = await site.attempt(hold())
+        self._ready.set()
+
+
+@asynccontextmanager
+async def opened(factory: Factory, path: Path, **extra: Any) -> AsyncIterator[Any]:
+    """The subject that a factory makes, in any of the forms that a factory may return it."""
+    made = factory(path, **extra)
+    if inspect.isawaitable(made) and not hasattr(made, "__aenter__"):
+        made = await made
+    if inspect.isasyncgen(made):
+        made = asynccontextmanager(lambda generator: generator)(made)
+    elif inspect.isgenerator(made):
+        made = contextmanager(lambda generator: generator)(made)
+    async with AsyncExitStack() as stack:
+        entered = None
+        if hasattr(made, "__aenter__"):
+            entered = await stack.enter_async_context(made)
+        elif hasattr(made, "__enter__"):
+            entered = stack.enter_context(made)
+        elif close := getattr(made, "aclose", None) or getattr(made, "close", None):
+            stack.push_async_callback(call_either, close)
+        yield made if entered is None else entered
+
+
+async def call_either(function: Callable[..., Awaitable[Any] | Any], *args: Any) -> Any:
+    """Call a function that may be sync or async."""
+    result = function(*args)
+    return await result if inspect.isawaitable(result) else result
+
+
+async def close_handle(site: Site, name: str) -> Raised | None:
+    if name not in site.handles:
+        return None
+    error = await site.handles[name].close()
+    del site.handles[name]
+    return error
+
+
+async def settle(site: Site) -> None:
+    await site.clock.settle()
+
+
+async def end_scenario(site: Site, paths: list[Path]) -> Raised | None:
+    """Close what is still open, and give each path to `cleanup`."""
+    for name in reversed(list(site.handles)):
+        await close_handle(site, name)
+    site.state.clear()
+    for path in paths if site.subject.cleanup else ():
+        assert site.subject.cleanup
+        outcome = await site.attempt(call_either(site.subject.cleanup, path))
+        if isinstance(outcome, Raised):
+            return outcome
+    return None

@@ -1,0 +1,199 @@
+"""The player's side of a stage: start the subject's process, command it, and watch over it."""
+
+import ctypes
+import faulthandler
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from tempfile import TemporaryFile
+from typing import IO, Any, Concatenate, ParamSpec, TypeVar
+
+from conformance.engine import processes
+from conformance.engine.site import Done, Site, Status
+from conformance.subject import Subject
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_POKE_EVERY = 0.05
+_ENDLESS = 50_000  # reports from one command
+
+
+class KitError(Exception):
+    """The kit or its host failed, which says nothing about the subject."""
+
+
+class Halted(Exception):
+    """A command did not end. `where` is the subject's stack, if known."""
+
+    def __init__(self, what: str, where: str = "") -> None:
+        super().__init__(what)
+        self.where = where
+
+
+class Stuck(Halted):
+    pass
+
+
+class Died(Halted):
+    pass
+
+
+class Stage:
+    """Starts on first use, and again after `stop`. Unless `forked`, it is a thread here."""
+
+    def __init__(self, subject: Subject, backend: str, *, forked: bool, patience: float) -> None:
+        self.subject = subject
+        self.backend = backend
+        self.forked = forked
+        self.patience = patience  # seconds without news
+        self.virtual_time = True
+        self.silent = True
+        self.news: list[Any] = []  # what the last command reported
+        self.slowest = 0.0  # the longest that a command has taken
+        self.pid: int | None = None
+        self.prelude: Callable[[], None] | None = None  # runs in the child, before its loop
+        self._pipes: tuple[Connection, Connection] | None = None
+        self._thread: threading.Thread | None = None
+        self._crash_log: IO[bytes] | None = None
+        self._busy = False
+        self._sent_at = 0.0
+
+    @property
+    def running(self) -> bool:
+        return self._pipes is not None and not self._busy
+
+    def run(
+        self,
+        command: Callable[Concatenate[Site, P], Coroutine[Any, Any, T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        self.send(command, *args, **kwargs)
+        value: T = self.wait()
+        return value
+
+    def send(self, command: Callable[..., Any], *args: Any) -> None:
+        if self._busy:  # the last command was interrupted
+            self.stop()
+        pipe, _ = self._pipes or self._start()
+        self.news = []
+        self._busy, self._sent_at = True, time.monotonic()
+        with suppress(OSError):  # `wait` will find it dead
+            pipe.send((command, args, self.virtual_time))
+
+    def wait(self) -> Any:
+        try:
+            done = self._watch()
+            self.slowest = max(self.slowest, time.monotonic() - self._sent_at)
+        except (EOFError, OSError):
+            where = self._last_words()
+            raise Died(f"the process {self.stop()}", where) from None
+        except Stuck:
+            self.stop()
+            raise
+        self._busy = False
+        if done.kit_error:
+            raise KitError(done.kit_error)
+        return done.value
+
+    def stop(self) -> str:
+        ending = "ended"
+        if self.pid is not None:
+            ending = processes.kill(self.pid)
+        elif self._thread and self._busy:
+            ident = ctypes.c_ulong(self._thread.ident or 0)  # all that can be done for a spin
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))
+        for resource in (*(self._pipes or ()), self._crash_log):
+            if resource:
+                resource.close()
+        if self._thread:
+            self._thread.join(0.2)
+        self.pid = self._pipes = self._thread = self._crash_log = None
+        self._busy = False
+        return ending
+
+    def _watch(self) -> Done:
+        assert self._pipes
+        pipe, pokes = self._pipes
+        last_news = time.monotonic()
+        status, poked = Status(None, ""), False
+        while time.monotonic() - last_news < self.patience and len(self.news) < _ENDLESS:
+            if not pipe.poll(_POKE_EVERY):
+                if not poked:
+                    pokes.send_bytes(b"?")
+                poked = True
+                continue
+            news, ending = pipe.recv()
+            if news:
+                self.news += news
+                last_news = time.monotonic()
+            if isinstance(ending, Done):
+                return ending
+            if ending is not None and poked:
+                if (
+                    ending.dormant_since is not None
+                    and ending.dormant_since == status.dormant_since
+                ):
+                    raise Stuck("it waits for something that nothing can bring", ending.where)
+                status, poked = ending, False
+        if len(self.news) >= _ENDLESS:
+            raise Stuck("it goes round without end", status.where)
+        raise Stuck(f"it was still running after {self.patience:.0f} s", status.where)
+
+    def _start(self) -> tuple[Connection, Connection]:
+        pipe, their_pipe = Pipe()
+        their_pokes, pokes = Pipe(duplex=False)
+        self._pipes = pipe, pokes
+
+        def serve(site: Site) -> None:
+            with suppress(BaseException), their_pipe:
+                site.serve()
+
+        def child() -> None:
+            pipe.close()
+            pokes.close()
+            self._prepare_child()
+            site = Site(self.subject, self.backend, their_pipe, set())
+            threading.Thread(target=serve, args=[site], daemon=True).start()
+            site.answer_pokes(their_pokes)
+            os.killpg(0, signal.SIGKILL)
+
+        if self.forked:
+            self._crash_log = TemporaryFile()  # noqa: SIM115
+            self.pid = processes.fork(child, on_parent_death=signal.SIGKILL)
+            their_pipe.close()
+            their_pokes.close()
+        else:
+            site = Site(self.subject, self.backend, their_pipe, {threading.get_native_id()})
+            self._thread = threading.Thread(target=serve, args=[site], daemon=True)
+            self._thread.start()
+            threading.Thread(target=site.answer_pokes, args=[their_pokes], daemon=True).start()
+        return self._pipes
+
+    def _prepare_child(self) -> None:
+        assert self._crash_log
+        faulthandler.enable(self._crash_log, all_threads=False)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if self.silent:
+            sys.stdout = sys.stderr = open(os.devnull, "w", errors="ignore")  # noqa: SIM115
+            os.dup2(sys.stdout.fileno(), 1)
+            os.dup2(sys.stdout.fileno(), 2)
+            logging.disable()
+            warnings.simplefilter("ignore")
+        if self.prelude:
+            self.prelude()
+
+    def _last_words(self) -> str:
+        if self._crash_log is None:
+            return ""
+        self._crash_log.seek(0)
+        return "".join(line.decode(errors="replace") for line in self._crash_log.readlines()[:7])

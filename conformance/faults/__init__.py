@@ -1,0 +1,1 @@
+"""Faults that can be put into any call. They know no protocol."""

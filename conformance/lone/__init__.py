@@ -1,0 +1,1 @@
+"""Checking a seam on its own: its answers, its `parameters()`, and what a sink delivers."""

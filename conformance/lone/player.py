@@ -1,0 +1,222 @@
+"""The player for a seam on its own."""
+
+from collections import Counter
+from typing import Any, NoReturn
+
+from conformance.engine import site
+from conformance.engine.player import Abandoned, Player, Violation
+from conformance.engine.scenario import Step
+from conformance.engine.stage import KitError
+from conformance.engine.tracebacks import Raised
+from conformance.engine.values import contrast, same, show
+from conformance.faults.cancel import Cancel
+from conformance.kinds import KINDS
+from conformance.lone import checks, client, elsewhere
+from conformance.seams import (
+    Action,
+    ActionStatus,
+    Event,
+    EventKind,
+    ModelReply,
+    ModelRequest,
+    StepCompleted,
+    StepRecord,
+)
+from conformance.seams.codec import from_json
+
+SAMPLE_TYPES: dict[str, type] = {"model": ModelRequest, "executor": Action, "parser": ModelReply}
+
+
+class LonePlayer(Player):
+    name = "lone"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.path = self.new_path()
+        self._kind = self.setup.kind
+        self._open = False
+        self._first_parameters: Any = None
+        self._parses: dict[str, Any] = {}
+        self._sent: list[Event] = []
+        self._indexes: Counter[str] = Counter()
+
+    def perform(self, step: Step) -> None:
+        self.open()
+        match step.op:
+            case "call":
+                self._call([step])
+            case "together":
+                self._call(list({each.args.get("key", "a"): each for each in step.inner}.values()))
+            case "repeat":
+                for inner in step.inner * step.args.get("times", 1):
+                    self.perform(inner)
+            case "cancel":
+                self._cancel(step)
+            case "parameters":
+                self._compare_parameters(self._parameters(), "parameters()")
+            case "reopen":
+                self._shut()
+                self.say(f"{self._kind} = reopen()")
+            case "elsewhere":
+                self._go_elsewhere(step.args.get("hash_seed", 1))
+            case "variant":
+                self._compare_variant(step.args.get("number", 0))
+
+    def finish(self) -> None:
+        self._shut()
+        if self._sent and self.setup.subject.read_back:
+            self.say("sink.close(); read_back(path)")
+            arrived = self.stage.run(client.read_back, self.path)
+            if isinstance(arrived, Raised):
+                raise KitError(f"read_back raised {arrived!r}\n{arrived.traceback}")
+            if not all(
+                isinstance(i, Event) or (isinstance(i, tuple | list) and len(i) == 2)
+                for i in arrived
+            ):
+                raise KitError("read_back must return Events, or (run_id, step index) pairs")
+            if arrived:
+                self._require("sink-delivers", checks.delivery(self._sent, arrived))
+
+    def open(self, variant: int | None = None) -> None:
+        if not self._open and (error := self.stage.run(client.open_seam, self.path, variant)):
+            raise KitError(f"a factory raised {error!r}\n{error.traceback}")
+        self._open = True
+
+    def argument_for(self, step: Step) -> Any:
+        if self._kind in SAMPLE_TYPES:
+            if "sample" not in step.args:
+                raise Abandoned  # the shrinker has taken it away
+            return from_json(SAMPLE_TYPES[self._kind], step.args["sample"])
+        key = step.args.get("key", "a")
+        self._indexes[key] += 1
+        record = _step_record(key, self._indexes[key], step.args.get("shape", "tool"))
+        if self._kind == "store":
+            return StepCompleted(step=record)
+        kind = step.args.get("kind", EventKind.STEP_FINISHED)
+        self._sent.append(Event(kind=kind, run_id=key, model_binding={"team": "x"}, step=record))
+        return self._sent[-1]
+
+    def source_of(self, argument: Any) -> str:
+        text = show(argument)
+        if isinstance(argument, Event):
+            text = f"Event({show(argument.kind)}, {argument.run_id!r}, step {argument.step.index})"
+        return f"{self._kind}.{KINDS[self._kind].methods[0]}({text})"
+
+    def _shut(self) -> None:
+        if self._open:
+            self.stage.run(site.close_handle, client.SEAM)
+        self._open = False
+
+    def _call(self, steps: list[Step]) -> None:
+        arguments = [self.argument_for(step) for step in steps]
+        for argument in arguments:
+            self.say(("task: " if len(steps) > 1 else "") + self.source_of(argument))
+        for argument, outcome in zip(
+            arguments, self.stage.run(client.call, self._kind, arguments), strict=True
+        ):
+            self._judge(argument, outcome)
+
+    def _judge(self, argument: Any, outcome: client.Answered | Raised) -> None:
+        rule = "answers-in-contract"
+        self.exercised("no-hang")
+        if isinstance(outcome, Raised):
+            if self._kind in ("parser", "executor") or not outcome.is_exception:
+                self._reject_error(rule, f"the {self._kind} raised", outcome)
+            self.tally.notes[rule] = f"every call raised, such as {outcome!r}"
+            return
+        problem = checks.answer(self._kind, outcome.answer)
+        if not same(outcome.argument, argument):
+            problem = "the call changed its argument", *contrast(outcome.argument, argument)
+        if self._kind == "parser":
+            first = self._parses.setdefault(argument.content, outcome.answer)
+            if not same(outcome.answer, first):
+                problem = "the same reply was parsed in two ways", *contrast(outcome.answer, first)
+        self._require(rule, problem)
+
+    def _cancel(self, step: Step) -> None:
+        how, argument = Cancel.from_args(step.args), self.argument_for(step.inner[0])
+        self.say(f"{self.source_of(argument)}  # {how.describe(self.stage.backend)}", mark="cancel")
+        ending = self.stage.run(client.cancel, self._kind, argument, how)
+        self.faults_landed += ending.sent
+        if isinstance(ending.outcome, Raised) and ending.problem:
+            self._reject_error("cancel-passes-through", ending.problem, ending.outcome, "a cancel")
+        if ending.sent:
+            swallowed = (ending.problem, "a normal return", "a cancel") if ending.problem else None
+            self._require("cancel-passes-through", swallowed)
+
+    def _parameters(self) -> Any:
+        given = self.stage.run(client.parameters)
+        self.say(f"{self._kind}.parameters()")
+        if isinstance(given, Raised):
+            self._reject_error("parameters-are-plain", "parameters() raised", given)
+        self._require("parameters-are-plain", checks.parameters(given))
+        return given
+
+    def _compare_parameters(self, given: Any, whose: str) -> None:
+        first = self._first_parameters
+        if first is None:
+            self._first_parameters = given
+        else:
+            changed = (
+                None
+                if same(given, first)
+                else (f"{whose} changed, so no run could resume", *contrast(given, first))
+            )
+            self._require("snapshot-mismatch", changed)
+
+    def _go_elsewhere(self, hash_seed: int) -> None:
+        self._compare_parameters(self._parameters(), "parameters()")
+        self._shut()
+        self.stage.stop()
+        self.say("# in another process", lane="process 2")
+        target, given = self.setup.target, None
+        if target:
+            given = elsewhere.parameters(target, self.path, self.stage.backend, hash_seed, 60)
+        if given is None:
+            self.open()
+            given = self.stage.run(client.parameters)
+        self.lines[-1] = f"{self._kind}.parameters()  # in another process"
+        if isinstance(given, dict):
+            self._compare_parameters(given, "parameters()")
+
+    def _compare_variant(self, number: int) -> None:
+        if number >= len(self.setup.subject.variants):
+            raise KitError(f"there is no variant {number}: give the same variants as before")
+        own = self._parameters()
+        self._shut()
+        self.open(number)  # at the same path, or the path alone could tell them apart
+        self.say(f"{self._kind} = variants[{number}](path)")
+        theirs = self._parameters()
+        self._shut()
+        alike = "a variant has the same parameters(), so a resume would not notice it"
+        self._require(
+            "snapshot-mismatch",
+            (alike, show(theirs), "a difference") if same(own, theirs) else None,
+        )
+
+    def _require(self, rule: str, problem: checks.Problem | None) -> None:
+        if problem is None:
+            self.exercised(rule)
+        else:
+            self.object_to(Violation((rule,), problem[0], *problem))
+
+    def _reject_error(
+        self, rule: str, message: str, error: Raised, wanted: str = "an answer"
+    ) -> NoReturn:
+        self.fail(Violation((rule,), message, message, repr(error), wanted, error.traceback))
+
+
+def _step_record(key: str, index: int, shape: str) -> StepRecord:
+    text = f"step {index} of {key}"
+    if shape != "tool":
+        error = "unreadable" if shape == "garbled" else None
+        return StepRecord(index=index, raw_output=text, parse_ok=not error, parse_error=error)
+    return StepRecord(
+        index=index,
+        raw_output=text,
+        parse_ok=True,
+        tool_name="tool",
+        tool_arguments={"of": [index], "password": "x", "api_key": "y"},
+        observation="fine",
+        action_status=ActionStatus.OK,
+    )

@@ -1,0 +1,61 @@
+"""Which probes apply to a subject, and which rules do not."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from conformance.engine.exploring import Probe
+from conformance.engine.player import Player, Setup
+from conformance.engine.scenario import Step, step
+from conformance.kinds import KINDS
+from conformance.lone import probes as lone
+from conformance.lone.player import LonePlayer
+from conformance.runs import probes as runs
+from conformance.runs.player import RunPlayer
+from conformance.storage import probes as storage
+from conformance.storage.player import StoragePlayer
+
+if TYPE_CHECKING:
+    from conformance.engine.machines import Moves
+
+PLAYERS: dict[str, type[Player]] = {
+    player.name: player for player in (StoragePlayer, RunPlayer, LonePlayer)
+}
+
+
+def main_player(setup: Setup) -> type[Player]:
+    return StoragePlayer if setup.spec else RunPlayer if setup.kind == "runtime" else LonePlayer
+
+
+def first_scenario(setup: Setup) -> list[Step]:
+    if setup.spec:
+        return list(setup.spec.warm_up)
+    return [step("run", script=["tool"])] if setup.kind == "runtime" else lone.calls(setup)[:1]
+
+
+def probes(setup: Setup, backend: str) -> Iterator[Probe]:
+    is_seam = KINDS[setup.kind].is_seam
+    if setup.spec:
+        yield from storage.probes(setup)
+    if is_seam:
+        yield from lone.probes(setup)
+    if is_seam or setup.kind == "runtime":
+        yield from runs.probes(setup, backend)
+
+
+def moves(setup: Setup) -> "Moves":
+    from conformance.runs import moves as run_moves
+    from conformance.storage import moves as storage_moves
+
+    if setup.spec:
+        return storage_moves.moves(setup)
+    return run_moves.moves(setup) if setup.kind == "runtime" else lone.moves(setup)
+
+
+def not_applicable(setup: Setup) -> dict[str, str]:
+    """Rules to skip, and why."""
+    reasons = dict(setup.spec.not_applicable) if setup.spec else {}
+    if not setup.durable:
+        reasons["survives-reopen"] = "durability is none"
+    if not setup.subject.read_back:
+        reasons["sink-delivers"] = "pass read_back to check what was delivered"
+    return reasons

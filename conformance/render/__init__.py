@@ -1,0 +1,1 @@
+"""Reports for people and programs. Each format is a function of `Report`s."""

@@ -1,0 +1,41 @@
+"""A result as plain lines, for the terminal and for pytest."""
+
+import re
+from collections.abc import Iterator
+from textwrap import indent
+
+from conformance.results import Counterexample, Result
+from conformance.rules import RULES
+
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """A subject's text, with nothing left in it that a terminal or a parser would act on."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def describe(result: Result) -> str:
+    """The rule, then each counterexample."""
+    parts = [RULES[result.rule].summary, *map(_counterexample, result.counterexamples)]
+    return printable("\n\n".join(parts if result.counterexamples else [*parts, result.message]))
+
+
+def _counterexample(found: Counterexample) -> str:
+    return "\n".join(_lines(found))
+
+
+def _lines(found: Counterexample) -> Iterator[str]:
+    yield f"Here {found.message}:"
+    yield from (f"  {number:>2}. {step}" for number, step in enumerate(found.steps, 1))
+    if found.got is not None:
+        yield f"  got:    {found.got}"
+        yield f"  wanted: {found.wanted}"
+    if found.traceback:
+        yield indent(found.traceback.rstrip(), "  | ")
+    if found.hit_rate != (1, 1):
+        yield "  This is a race: it showed in {} of {} replays.".format(*found.hit_rate)
+    if found.command:
+        yield f"  replay: {found.command}"

@@ -1,0 +1,76 @@
+"""What a check found. Every report format is a function of these."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    HOLDS = "holds"
+    SKIPPED = "skipped"
+    KNOWN = "known"
+    VIOLATED = "violated"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Span:
+    """A call or a fault in a counterexample's picture. `start` and `end` give order, not time."""
+
+    text: str
+    lane: str
+    start: int
+    end: int
+    mark: str | None = None  # "cancel", "crash", "failure" or "offending"
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    message: str
+    steps: tuple[str, ...]  # a short program
+    got: str | None = None
+    wanted: str | None = None
+    traceback: str | None = None
+    spans: tuple[Span, ...] = ()
+    hit_rate: tuple[int, int] = (1, 1)  # replays that failed, of those made
+    replay: str | None = None  # the file
+    command: str | None = None  # what replays it
+
+
+@dataclass(frozen=True)
+class Result:
+    rule: str
+    backend: str
+    verdict: Verdict
+    exercised: int = 0  # how many times the rule could have failed
+    message: str = ""
+    counterexamples: tuple[Counterexample, ...] = ()  # the shortest first
+    points: tuple[int, int] | None = None  # crash points tried, of those found
+
+    @property
+    def steps(self) -> list[str]:
+        return list(self.counterexamples[0].steps) if self.counterexamples else []
+
+    @property
+    def replay(self) -> str | None:
+        return self.counterexamples[0].replay if self.counterexamples else None
+
+
+@dataclass(frozen=True)
+class Report:
+    subject: str
+    kind: str
+    seed: int
+    profile: str
+    durability: str
+    results: tuple[Result, ...]
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0
+
+    @property
+    def exit_status(self) -> int:
+        verdicts = {result.verdict for result in self.results}
+        return 1 if Verdict.VIOLATED in verdicts else 3 if Verdict.INCONCLUSIVE in verdicts else 0

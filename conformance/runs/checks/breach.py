@@ -1,0 +1,34 @@
+"""What a check yields."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from conformance.engine.player import Violation
+from conformance.engine.values import contrast, same
+from conformance.runs.history import Episode, Fact
+
+Breaches = Iterator[Violation]
+Check = Callable[[Episode], Breaches]
+
+
+def breach(rule: str, message: str, got: object = None, wanted: object = None) -> Violation:
+    """The message is also the symptom, so particulars belong in `got` and `wanted`."""
+    got, wanted = (None if each is None else str(each) for each in (got, wanted))
+    return Violation((rule,), message, message, got, wanted)
+
+
+def bad_ending(rule: str, message: str, episode: Episode, wanted: str) -> Violation:
+    if failure := episode.failure:
+        found = breach(rule, message, repr(failure.error), wanted)
+        return replace(found, traceback=failure.error.traceback)
+    return breach(rule, message, "a normal return", wanted)
+
+
+def unless_same(rule: str, message: str, got: Any, wanted: Any) -> Breaches:
+    if not same(got, wanted):
+        yield breach(rule, message, *contrast(got, wanted))
+
+
+def listed(facts: Iterable[Fact]) -> str:
+    return ", ".join(map(str, facts)) or "nothing"

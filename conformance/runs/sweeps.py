@@ -1,0 +1,167 @@
+"""Short runs with one fault at each point in turn."""
+
+from itertools import product
+from typing import Any
+
+from conformance.engine.exploring import Explorer
+from conformance.engine.scenario import Step, step
+from conformance.faults import cancel
+from conformance.runs import script, settings
+from conformance.runs.taps import ERRORS
+
+RESUME = step("resume")
+RESTART = step("restart")
+_TOOL = step("run", script=["tool"])
+_SEAMS = ("append", "model", "execute", "emit")
+
+
+def play(explorer: Explorer, *scenario: Step) -> bool:
+    """Whether the last fault landed. A seam that takes samples gets one, and a short budget."""
+    samples = explorer.setup.samples
+    if samples:
+        sample = explorer.random.choice(samples)
+        scenario = tuple(_with_sample(each, sample) for each in scenario)
+    faults = sum(each.op not in ("run", "resume", "restart") for each in scenario)
+    return explorer.play(*scenario).faults_landed >= faults
+
+
+def _with_sample(call: Step, sample: Any) -> Step:
+    if call.op in ("run", "resume"):
+        return call.but(sample=sample, **({"max_steps": 2} if call.op == "run" else {}))
+    return Step(call.op, call.args, tuple(_with_sample(inner, sample) for inner in call.inner))
+
+
+def sweep(
+    explorer: Explorer, fault: Step, before: list[Step], after: list[Step], seams: Any = _SEAMS
+) -> None:
+    """Put `fault` at every call of each seam."""
+    for seam in seams:
+        for nth in range(1, 40):
+            if not play(explorer, *before, fault.but(seam=seam, nth=nth), *after):
+                break
+
+
+def some(explorer: Explorer, choices: Any) -> list[Any]:
+    """A runtime gets all of them. A seam in place gets the first few: the host is not on trial."""
+    every = list(choices)
+    thorough = explorer.setup.kind == "runtime" and explorer.budget.examples
+    return every if thorough or explorer.budget.sweep > 1000 else every[: 1 + len(every) // 8]
+
+
+def basics(explorer: Explorer) -> None:
+    scripts = [["tool", "garbled", "rejected"], ["awkward"], [], *([turn] for turn in script.TURNS)]
+    scripts += [["same", "same", "same"], ["garbled"] * 4, list(script.TURNS[:-2])]
+    for turns in some(explorer, scripts):
+        play(explorer, step("run", script=turns), RESUME, RESTART, RESUME, step("run"))
+    for turns, max_steps in some(explorer, product((["tool"], ["garbled", "tool"], []), (1, 2))):
+        play(explorer, step("run", script=turns, max_steps=max_steps), RESUME)
+    for pace in some(explorer, ("slow-store", "instant", "slow-sink", "slow-model")):
+        play(explorer, _TOOL.but(pace=pace))
+    play(explorer, RESUME, _TOOL.but(sink=False), RESUME, _TOOL.but(key="b"))
+    play(explorer, step("run", script=["tool"] * 12, max_steps=50), RESUME)
+
+
+def crashes(explorer: Explorer) -> None:
+    runs = [
+        _TOOL,
+        _TOOL.but(replay="safe"),
+        step("run", script=["garbled", "rejected"], max_steps=2),
+    ]
+    runs += [step("run", script=["env_fault", "blank", "blank-answer"], replay="safe")]
+    runs += [step("run", script=["awkward", "same", "same"])]
+    for run, after in product(some(explorer, runs), (False, True)):
+        sweep(explorer, step("crash", run, after=after), [], [RESUME, RESUME])
+
+
+def second_crashes(explorer: Explorer) -> None:
+    for replay in ("never", "safe"):
+        first = step("crash", _TOOL.but(replay=replay))
+        places = [first.but(seam=seam) for seam in ("model", "execute", "emit")]
+        places += [first.but(nth=nth) for nth in (2, 4, 9)]
+        for crash in some(explorer, places):
+            sweep(explorer, step("crash", RESUME, after=True), [crash], [RESUME])
+
+
+def failures(explorer: Explorer) -> None:
+    for error, after in some(
+        explorer,
+        [("OSError", False), ("OSError", True), ("TimeoutError", True), ("ConnectionError", False)],
+    ):
+        failing = step("fail", _TOOL, error=error, after=after)
+        sweep(explorer, failing, [], [RESUME], ("append", "read", "model", "parse", "execute"))
+    for seam in some(explorer, ("execute", "emit")):
+        crash = step("crash", _TOOL, seam=seam)
+        sweep(explorer, step("fail", RESUME), [crash], [RESUME], ("read", "append"))
+
+
+def sink_failures(explorer: Explorer) -> None:
+    run = step("run", script=["tool", "garbled"])
+    failing = run.but(sink_fails=[1, 3])
+    play(explorer, failing, RESUME, run.but(key="b"), failing.but(key="c"))
+    for fails in some(explorer, ([1], [2], [3], [1, 2, 3])):
+        play(explorer, run.but(sink_fails=fails), RESTART, RESUME)
+        play(explorer, run.but(sink_fails=fails, pace="instant", max_steps=2))
+        for fault in ("crash", "fail"):
+            stopped = step(fault, failing, seam="model", nth=2)
+            play(explorer, stopped, RESUME.but(sink_fails=fails), RESUME)
+    for error in some(explorer, ERRORS):
+        play(explorer, failing.but(error=error))
+    play(explorer, step("run", script=["tool"] * 12, max_steps=50, sink_fails=list(range(1, 13))))
+
+
+def cancels(explorer: Explorer, style: dict[str, str]) -> None:
+    crash = step("crash", _TOOL.but(replay="safe"), seam="execute")
+    shapes: list[tuple[list[Step], Step, dict[str, Any]]] = [
+        ([], _TOOL, {}),
+        ([crash], RESUME, {}),
+        ([], step("run", sink_fails=[1]), {"store_breaks": True}),
+        ([step("run")], RESUME, {}),
+    ]
+    if style == {"how": "task", "when": "start"}:
+        shapes += [([], step("run"), {"again_after": ticks}) for ticks in (1, 3)]
+    for before, call, more in some(explorer, shapes):
+        for point in cancel.points(style, 150 if explorer.setup.kind == "runtime" else 45):
+            if not play(explorer, *before, Step("cancel", point | more, (call,)), RESUME):
+                break
+
+
+def snapshots(explorer: Explorer) -> None:
+    starts = [[_TOOL], [step("crash", _TOOL, seam="execute")], [step("fail", _TOOL, seam="model")]]
+    starts += [[step("crash", _TOOL, after=True)], [step("cancel", _TOOL, at=7), RESTART]]
+    for start in some(explorer, starts):
+        changed = [RESUME.but(change=change) for change in some(explorer, settings.CHANGES)]
+        play(explorer, *start, *changed, RESUME)
+
+
+def rivals(explorer: Explorer) -> None:
+    crash = step("crash", _TOOL, seam="execute")
+    for same in some(explorer, (True, False)):
+        sweep(explorer, step("rival", _TOOL, same=same), [], [])
+        sweep(explorer, step("rival", RESUME, same=same), [crash], [], ("append",))
+    for stop in (crash, step("crash", _TOOL, after=True)):
+        play(explorer, stop, step("run"), RESUME)
+
+
+def concurrency(explorer: Explorer) -> None:
+    one, other = step("run", script=["tool", "rejected"]), step("run", key="b", script=["garbled"])
+    for pace in some(explorer, ("ticks", "uneven", "slow-model", "slow-sink", "slow-store")):
+        first = one.but(pace=pace)
+        play(explorer, step("together", first, other), RESUME)
+        play(
+            explorer, step("together", first.but(sink_fails=[1, 2]), other.but(script=["tool"] * 3))
+        )
+        play(
+            explorer,
+            step("together", first, other.but(sink_fails=[1]), one.but(key="c", max_steps=1)),
+        )
+    for at in some(explorer, range(5, 30, 3)):
+        play(
+            explorer,
+            step(
+                "together", step("cancel", one, at=at, how="task"), other.but(script=["tool"] * 2)
+            ),
+        )
+        play(
+            explorer,
+            step("together", step("fail", one, nth=at // 3), other.but(script=["tool"] * 2)),
+        )

@@ -1,0 +1,1 @@
+"""Checking any storage protocol, through the interface in `spec`."""

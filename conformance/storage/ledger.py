@@ -1,0 +1,224 @@
+"""Making storage calls and judging their answers. Every kind of step is built on this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+from conformance.engine import scratch, site
+from conformance.engine.player import Abandoned, Player, Violation
+from conformance.engine.scenario import Step
+from conformance.engine.stage import Halted
+from conformance.engine.tracebacks import Raised
+from conformance.engine.values import contrast, show
+from conformance.rules import rules_for
+from conformance.storage import client, pools
+from conformance.storage.blame import blame
+from conformance.storage.oracle import Oracle, Seen
+from conformance.storage.spec import Call, Refused, Serials, Spec
+
+MAIN = "main"
+
+
+@dataclass(frozen=True)
+class Planned:
+    call: Call
+    value: Any = None  # the step's choice of value, if it made one
+
+    @property
+    def awkward(self) -> bool:
+        return isinstance(self.value, str) and self.value not in pools.ORDINARY
+
+
+class Ledger(Player):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.spec: Spec[Any] = self.setup.spec
+        self.oracle = Oracle(self.spec)
+        self.path = self.new_path()
+        self.open_handles: set[str] = set()
+        self.retryable: list[Planned] = []
+        self.in_progress = "a call"  # named if it hangs
+        self._keys: dict[str, bool] = {}  # to whether a write under it was acknowledged
+        self._suspects: set[str] = set()
+        self._unverified: set[str] = set()
+        self._serials = Serials()
+        self._memory: dict[Any, Any] = {}
+        self._numbered = "contiguous-seq" in rules_for(self.setup.kind)
+
+    def suspect(self, rule: str) -> None:
+        """From here on a wrong answer may be this rule's, and the next look exercises it."""
+        self._suspects.add(rule)
+        self._unverified.add(rule)
+
+    def plan(self, steps: Sequence[Step], *, racing: bool = False) -> list[list[Planned]]:
+        """The calls that each step stands for, supposing that those before it succeed."""
+        # A needless look could mend what a fault left behind, so plain steps go without one.
+        plain = all(s.op == self.spec.warm_up[0].op and s.args.keys() <= {"key"} for s in steps)
+        if len(self.oracle.states) > (2 if plain else 1):
+            self.look()
+        state, plans = self.oracle.states[0], []
+        for step in steps:
+            op = self.spec.op(step.op)
+            args = {"key": "a", **{name: pool[0] for name, pool in op.pools.items()}}
+            args |= {name: v for name, v in step.args.items() if not (racing and name in op.solo)}
+            if op.takes_value:
+                chosen = "value" in args
+                args["value"] = pools.value_for(args["value"]) if chosen else [self._serials.next()]
+            calls = self.spec.resolve(state, step.op, args, self._serials)
+            for call in calls if len(steps) > 1 else ():
+                state, _ = self.spec.apply(state, call)
+            plans.append([Planned(call) for call in calls[:-1]])
+            plans[-1] += [Planned(call, step.args.get("value")) for call in calls[-1:]]
+            if op.retryable and step.args.keys() <= {"key"}:
+                self.retryable += plans[-1][-1:]
+        return plans
+
+    def ready(self, step: Step, handle: str = MAIN) -> Planned | None:
+        """Do all that a step needs first, and return its own call, for a fault to be put into."""
+        (plan,) = self.plan([step], racing=True)
+        self.send(plan[:-1], handle)
+        self.open(handle)
+        return plan[-1] if plan else None
+
+    def open(self, handle: str = MAIN) -> None:
+        if handle in self.open_handles:
+            return
+        self.in_progress = "the factory"
+        if error := self.stage.run(client.open_handle, self.spec, handle, self.path):
+            self.reject_error("opening it", error)
+        self.open_handles.add(handle)
+
+    def shut(self) -> None:
+        self.in_progress = "closing"
+        while self.open_handles:
+            if error := self.stage.run(site.close_handle, self.open_handles.pop()):
+                self.reject_error("closing it", error)
+
+    def send(
+        self,
+        plan: Sequence[Planned],
+        handle: str = MAIN,
+        *,
+        scribble: bool = False,
+        say: bool = True,
+    ) -> None:
+        if not plan:
+            return
+        self.open(handle)
+        halt = None
+        try:
+            self.stage.run(client.call_each, self.spec, handle, [p.call for p in plan], scribble)
+        except Halted as error:
+            halt = error
+        outcomes = self.stage.news
+        for planned, outcome in zip(plan, outcomes, strict=False):
+            self.judge(planned, outcome, handle, say=say)
+        if halt:
+            stuck = plan[min(len(outcomes), len(plan) - 1)]
+            self.note(stuck)
+            self.say_call(stuck.call, handle, mark="offending")
+            self.in_progress = stuck.call.op
+            raise halt
+
+    def look(self, handle: str = MAIN, *, say: bool = False) -> None:
+        """Read back everything. It shows in the program if it fails or settles a doubt."""
+        state = self.oracle.states[0]
+        looks = [Planned(call) for key in self._keys for call in self.spec.looks(state, key)]
+        self.send(looks, handle, say=say)
+        self.exercised(*self._unverified)
+        self._unverified.clear()
+        if "ids-stay-apart" in self._suspects and (strays := scratch.strays(self.path)):
+            message = f"an id made it write outside its path, to {strays[0]}"
+            self.fail(Violation(("ids-stay-apart",), "escape", message))
+
+    def note(self, planned: Planned) -> None:
+        """Take account of what is unusual in a call that is being made."""
+        self._keys.setdefault(planned.call.key, False)
+        if planned.call.key not in ("a", "b"):
+            self.suspect("ids-stay-apart")
+        if planned.value not in (None, pools.UNSTORABLE):
+            self.suspect("values-round-trip")
+
+    def judge(
+        self, planned: Planned, outcome: Any, handle: str = MAIN, *, say: bool = True
+    ) -> None:
+        call, doubts = planned.call, len(self.oracle.states)
+        writes = self.spec.op(call.op).writes
+        self.note(planned)
+        if isinstance(outcome, Raised):
+            self._judge_error(planned, outcome, handle)
+            return
+        if planned.value == pools.UNSTORABLE:
+            raise Abandoned  # it took a value outside the protocol, so nothing is promised
+        if not self.oracle.admit(Seen(call, outcome)):
+            self._reject_answer(call, outcome, handle)
+            return
+        if problem := self.spec.witness(self._memory, call, outcome):
+            self.say_call(call, handle, mark="offending")
+            self.fail(Violation(self.blame(), f"bad answer from {call.op}", problem))
+        refused = isinstance(outcome, Refused)
+        if say or len(self.oracle.states) < doubts:
+            self.say_call(call, handle, f"raises {outcome}" if refused else "")
+        if refused and writes:
+            self.suspect("failed-write-is-atomic")
+        self._keys[call.key] |= writes and not refused
+        self.exercised("no-hang", "paging-is-exact" if call.paged else "reads-match-writes")
+        if writes and self._numbered:
+            self.exercised("contiguous-seq")
+
+    def may_refuse(self, planned: Planned) -> bool:
+        key = planned.call.key
+        odd_id = not pools.must_accept_id(key) and key not in self.spec.native_ids
+        return planned.awkward or (odd_id and not self._keys.get(key))
+
+    def say_call(self, call: Call, handle: str, remark: str = "", mark: str | None = None) -> None:
+        self.say(self.source_of(call, handle, remark), lane=self.name_of(handle), mark=mark)
+
+    def source_of(self, call: Call, handle: str, remark: str = "") -> str:
+        line = f"{self.name_of(handle)}.{self.spec.describe(call)}"
+        return f"{line}  # {remark}" if remark else line
+
+    def name_of(self, handle: str) -> str:
+        return self.spec.noun if handle == MAIN else handle
+
+    def blame(self, **signs: bool) -> tuple[str, ...]:
+        return blame(self._suspects, several_keys=len(self._keys) > 1, **signs)
+
+    def blame_halt(self, halt: Halted, call: str = "") -> Violation:
+        return replace(super().blame_halt(halt, self.in_progress), rules=self.blame(hung=True))
+
+    def reject_error(self, doing: str, error: Raised, *, paged: bool = False) -> NoReturn:
+        symptom = f"{doing} raised {error.type}"
+        rules = self.blame(paged=paged)
+        self.fail(Violation(rules, symptom, symptom, repr(error), "no error", error.traceback))
+
+    def _judge_error(self, planned: Planned, error: Raised, handle: str) -> None:
+        call = planned.call
+        if not self.may_refuse(planned):
+            self.say_call(call, handle, mark="offending")
+            self.reject_error(call.op, error, paged=call.paged)
+        if self.spec.op(call.op).writes:
+            self.say_call(call, handle, f"raises {error.type}", "failure")
+            self.oracle.admit(Seen(call))
+            self.oracle.states.reverse()  # plan what follows as if it had no effect
+            if planned.awkward:
+                self.suspect("failed-write-is-atomic")
+
+    def _reject_answer(self, call: Call, got: Any, handle: str) -> None:
+        answers = self.oracle.wanted(call)
+        if call.paged:
+            self.look(handle)  # if the data itself is wrong, paging is not to blame
+        misnumbered = all(self.spec.misnumbered(call, got, answer) for answer in answers)
+        pairs = [self.spec.comparable(call, got, answer) for answer in answers]
+        got_text, wanted_text = contrast(*pairs[0])
+        if len(pairs) > 1:
+            others = dict.fromkeys(show(wanted)[:160] for _, wanted in pairs[1:])
+            wanted_text += f" (or, had it gone the other way, {' or '.join(others)})"
+        message = f"{call.op} {'broke the sequence' if misnumbered else 'gave a wrong answer'}"
+        rules = self.blame(paged=call.paged, misnumbered=misnumbered)
+        self.say_call(call, handle, mark="offending")
+        violation = Violation(rules, "wrong answer", message, got_text, wanted_text)
+        if call.paged:  # the state is still known, so the scenario can go on
+            self.object_to(violation)
+        else:
+            self.fail(violation)

@@ -1,0 +1,40 @@
+"""The sweeps and the machine for a storage subject, and the rules that each is there for."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from conformance.engine.exploring import Explorer, Probe
+from conformance.engine.player import Setup
+from conformance.storage import sweeps
+from conformance.storage.player import StoragePlayer
+
+_BASIC = "reads-match-writes contiguous-seq no-hang"
+_CANCEL = "cancel-is-atomic cancel-passes-through"
+
+
+def probes(setup: Setup) -> Iterator[Probe]:
+    yield _probe("basics", _BASIC, sweeps.basics, wave=0)
+    if setup.durable:
+        yield _probe("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
+    for op in setup.spec.ops:
+        for second in (True, False) if op.writes and setup.shares else (False,):
+            explore = partial(sweeps.cancels, op=op, second_handle=second)
+            yield _probe(f"cancel {op.name}{' and share' * second}", _CANCEL, explore)
+    yield _probe("values", "values-round-trip", sweeps.values)
+    yield _probe("paging", "paging-is-exact", sweeps.paging)
+    yield _probe("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)
+    yield _probe("ids", "ids-stay-apart", sweeps.ids)
+    yield _probe("aliasing", "no-aliasing", sweeps.aliasing)
+    if setup.budget.examples:
+        yield _probe("machine", f"{_BASIC} paging-is-exact values-round-trip", _machine, wave=2)
+
+
+def _machine(explorer: Explorer) -> None:
+    from conformance.engine import machines
+    from conformance.storage.moves import moves
+
+    machines.explore(explorer, moves(explorer.setup))
+
+
+def _probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
+    return Probe(name, frozenset(rules.split()), StoragePlayer, explore, wave)

@@ -1,0 +1,158 @@
+"""A storage protocol as the kit sees it: operations, a pure model, and a thin driver.
+
+Sweeps and faults know a protocol through nothing else. A spec is sent to the subject's process with
+each command, so it holds only plain data. Its model must share no logic with any implementation.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+from conformance.engine.scenario import Step
+from conformance.engine.values import same, show
+
+State = TypeVar("State")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Op:
+    """Every operation also takes `key`, the id of a run, thread or session."""
+
+    name: str
+    pools: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # the simplest value first
+    writes: bool = False
+    takes_value: bool = False  # it stores any JSON value, given as `value`
+    overwrites: bool = False  # landing late would undo a later write
+    retryable: bool = False  # the model knows what sending the very same call again does
+    iterates: bool = False  # its driver awaits `caller.meanwhile()` between items
+    solo: tuple[str, ...] = ()  # arguments that make sense only when the state is certain
+
+
+@dataclass(frozen=True)
+class Call:
+    """A step made concrete. `paged` marks a read that has a cursor, limit or filter."""
+
+    op: str
+    key: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+    paged: bool = False
+
+
+@dataclass(frozen=True)
+class Refused:
+    """An error that the protocol declares. It is an answer like any other."""
+
+    error: str
+
+    def __repr__(self) -> str:
+        return self.error
+
+
+class Serials(Counter[Hashable]):
+    """Numbers that a scenario never repeats, even for a write that did not land."""
+
+    def next(self, *scope: Hashable) -> int:
+        self[scope] += 1
+        return self[scope]
+
+
+class Caller(Protocol):
+    """What the kit lends a driver for one call."""
+
+    def owns(self, value: T) -> T:
+        """Mark an argument or an answer as the caller's, which may change it after the call."""
+        ...
+
+    async def meanwhile(self) -> None:
+        """Where the body of a loop over results would run."""
+        ...
+
+
+class Spec(ABC, Generic[State]):
+    noun: ClassVar[str]  # what a report calls the subject
+    warm_up: ClassVar[
+        tuple[Step, ...]
+    ]  # leaves some of every kind of data; the plainest write first
+    promises: ClassVar[Mapping[str, str]] = {}  # rule to where a framework documents it
+
+    @classmethod
+    async def fit(cls, subject: Any) -> Self:
+        """The spec for this subject, with whatever it leaves optional."""
+        return cls()
+
+    @classmethod
+    def connect(
+        cls, open_subject: Callable[..., AbstractAsyncContextManager[Any]]
+    ) -> AbstractAsyncContextManager[Any]:
+        """A handle. Keyword arguments to `open_subject` go to the factory, after `path`."""
+        return open_subject()
+
+    @property
+    @abstractmethod
+    def ops(self) -> Sequence[Op]: ...
+
+    @property
+    def contenders(self) -> Sequence[Step]:
+        """Writes that contend with the one before them, for racing against it."""
+        return self.warm_up[:1]
+
+    @property
+    def not_applicable(self) -> Mapping[str, str]:
+        """The rules that cannot apply to this subject, and why."""
+        return {}
+
+    @property
+    def native_ids(self) -> Sequence[str]:
+        """Related ids of the sort that the framework makes itself, which may not be refused."""
+        return ()
+
+    @abstractmethod
+    def empty(self) -> State: ...
+
+    @abstractmethod
+    def resolve(
+        self, state: State, op: str, args: Mapping[str, Any], serials: Serials
+    ) -> list[Call]:
+        """The call that a step means in this state, after any that it needs first. May be none."""
+
+    @abstractmethod
+    def apply(self, state: State, call: Call) -> tuple[State, Any]:
+        """The model: the next state and the right answer. It changes neither argument."""
+
+    @abstractmethod
+    def looks(self, state: State, key: str) -> list[Call]:
+        """The plainest reads that show everything stored under `key`."""
+
+    @abstractmethod
+    def perform(self, subject: Any, call: Call, caller: Caller) -> Awaitable[Any]:
+        """The driver: make the call, and put its answer in the model's terms."""
+
+    def describe(self, call: Call) -> str:
+        return source(call.op, call.key, **call.args)
+
+    def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
+        """Both answers without what the protocol leaves open or changes on purpose."""
+        return got, wanted
+
+    def agrees(self, call: Call, got: Any, wanted: Any) -> bool:
+        return same(*self.comparable(call, got, wanted))
+
+    def misnumbered(self, call: Call, got: Any, wanted: Any) -> bool:
+        """Whether a wrong answer is a gap or a repeat in sequence numbers."""
+        return False
+
+    def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
+        """What is wrong, if anything, with the parts of an answer that the subject chooses."""
+        return None
+
+    def op(self, name: str) -> Op:
+        return next(op for op in self.ops if op.name == name)
+
+
+def source(function: str, /, *args: Any, **keywords: Any) -> str:
+    shown = [*map(show, args), *(f"{name}={show(value)}" for name, value in keywords.items())]
+    return f"{function}({', '.join(shown)})"

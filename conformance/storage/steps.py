@@ -1,0 +1,129 @@
+"""The steps that disturb a store without leaving its process."""
+
+import math
+
+from conformance.engine.player import Abandoned, Violation
+from conformance.engine.scenario import Step
+from conformance.engine.stage import Halted
+from conformance.engine.tracebacks import Raised
+from conformance.faults.cancel import Cancel, Cancelled
+from conformance.storage import client
+from conformance.storage.ledger import MAIN, Ledger, Planned
+from conformance.storage.oracle import Seen
+
+SECOND = "second"
+
+
+def look(ledger: Ledger, step: Step) -> None:
+    """Make any inner steps, then read back everything."""
+    for inner in step.inner:
+        ledger.perform(inner)
+    ledger.look(say=ledger.oracle.certain)
+
+
+def reopen(ledger: Ledger, step: Step) -> None:
+    ledger.open()
+    ledger.suspect("survives-reopen")
+    ledger.say(f"{ledger.spec.noun} = reopen()")
+    ledger.shut()
+    ledger.open()
+
+
+def repeat(ledger: Ledger, step: Step) -> None:
+    times = step.args.get("times", 1)
+    plan = [planned for each in ledger.plan(step.inner * times) for planned in each]
+    shown = 2 if len(plan) > 3 else len(plan)
+    ledger.send(plan[:shown])
+    if plan[shown:]:
+        ledger.say(f"...  # and so on: {len(plan)} calls in all", lane=ledger.spec.noun)
+        ledger.send(plan[shown:], say=False)
+
+
+def retry(ledger: Ledger, step: Step) -> None:
+    """Send an earlier write again, unchanged."""
+    if earlier := ledger.retryable:
+        ledger.send([earlier[step.args.get("which", 0) % len(earlier)]])
+
+
+def scribble(ledger: Ledger, step: Step) -> None:
+    for plan in ledger.plan(step.inner):
+        ledger.send(plan[:-1])
+        ledger.send(plan[-1:], scribble=True)
+        ledger.suspect("no-aliasing")
+        ledger.say("scribble()  # change each list and dict in that call's arguments and answer")
+
+
+def second(ledger: Ledger, step: Step) -> None:
+    """Make calls through another handle on the same path."""
+    plans = ledger.plan(step.inner)
+    ledger.open()
+    ledger.suspect("handles-agree")
+    for plan in plans:
+        ledger.send(plan, SECOND)
+
+
+def cancel(ledger: Ledger, step: Step) -> None:
+    """Cancel the first inner step, and make any other straight afterwards."""
+    first, *later = ledger.plan(step.inner, racing=True)
+    if not first:
+        return
+    victim, after = first[-1], [planned for plan in later for planned in plan]
+    ledger.send(first[:-1])
+    ledger.open()
+    how = Cancel.from_args(step.args)
+    ledger.note(victim)
+    halt = None
+    try:
+        calls = [planned.call for planned in after]
+        ledger.stage.run(client.cancel_then_call, ledger.spec, MAIN, victim.call, how, calls)
+    except Halted as error:
+        halt = error
+    ending, *outcomes = ledger.stage.news or [Cancelled(True, False, True, None)]
+    ledger.faults_landed += ending.sent
+    if ending.sent:
+        ledger.suspect("cancel-is-atomic")
+    remark = how.describe(ledger.stage.backend)
+    if ending.came_out or ending.problem:
+        ledger.say_call(victim.call, MAIN, remark, "cancel")
+        _judge_passage(ledger, victim, ending)
+        _judge_aftermath(ledger, victim, list(zip(after, outcomes, strict=False)))
+    else:
+        ledger.judge(victim, ending.outcome)
+        if ending.sent:
+            ledger.lines[-1] += f"  # returns in spite of {remark}"
+            ledger.exercised("cancel-passes-through")
+        for planned, outcome in zip(after, outcomes, strict=False):
+            ledger.judge(planned, outcome)
+    if halt:
+        waiting = after[len(outcomes) :][:1] if ledger.stage.news else []
+        ledger.in_progress = (waiting or [victim])[0].call.op
+        for planned in waiting:
+            ledger.say_call(planned.call, MAIN, mark="offending")
+        raise halt
+
+
+def _judge_passage(ledger: Ledger, victim: Planned, ending: Cancelled) -> None:
+    if not ending.problem:
+        ledger.exercised("cancel-passes-through")
+        return
+    error = ending.outcome if isinstance(ending.outcome, Raised) else None
+    if error and ledger.may_refuse(victim):
+        raise Abandoned
+    got, trace = (repr(error), error.traceback) if error else ("a normal return", None)
+    rules = ("cancel-passes-through",)
+    ledger.object_to(Violation(rules, ending.problem, ending.problem, got, "a cancel", trace))
+
+
+def _judge_aftermath(ledger: Ledger, victim: Planned, after: list[tuple[Planned, object]]) -> None:
+    # A write may land behind later ones, so long as that takes nothing away from them.
+    deadline = 0 if ledger.spec.op(victim.call.op).overwrites else math.inf
+    history = [Seen(victim.call, end=deadline)]
+    history += [Seen(p.call, answer, turn, turn) for turn, (p, answer) in enumerate(after, 1)]
+    if not any(isinstance(answer, Raised) for _, answer in after) and ledger.oracle.admit(*history):
+        for planned, _ in after:
+            ledger.note(planned)
+            ledger.say_call(planned.call, MAIN, "at once")
+        return
+    ledger.oracle.admit(history[0])
+    for planned, answer in after:
+        ledger.judge(planned, answer)

@@ -1,0 +1,160 @@
+"""Short scenarios that try each argument, value, id and cancel point in turn."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from conformance.engine.exploring import Explorer
+from conformance.engine.scenario import Step, step
+from conformance.faults import cancel
+from conformance.storage import pools
+from conformance.storage.spec import Op, Spec
+
+LOOK = step("look")
+
+
+def variations(op: Op) -> Iterator[Step]:
+    """The plain step, then one for each other value of each argument."""
+    yield step(op.name)
+    for name, pool in op.pools.items():
+        yield from (step(op.name).but(**{name: value}) for value in pool[1:])
+
+
+def writes(spec: Spec[Any]) -> list[Op]:
+    return [op for op in spec.ops if op.writes]
+
+
+def reads(spec: Spec[Any]) -> list[Op]:
+    return [op for op in spec.ops if not op.writes]
+
+
+def restart(explorer: Explorer) -> list[Step]:
+    works = explorer.setup.durable and not explorer.violated("survives-reopen")
+    return [LOOK, step("reopen")] if works else []
+
+
+def other_handle(explorer: Explorer, *steps: Step) -> list[Step]:
+    works = explorer.setup.shares and not explorer.violated("handles-agree")
+    return [step("second", *steps)] if works else []
+
+
+def any_step(explorer: Explorer, op: Op) -> Step:
+    return Step(op.name, {name: explorer.random.choice(pool) for name, pool in op.pools.items()})
+
+
+def any_writes(explorer: Explorer, count: int) -> list[Step]:
+    """Writes with mixed arguments that only add, for reads to select among."""
+    adding = [op for op in writes(explorer.setup.spec) if not op.overwrites]
+    return [any_step(explorer, explorer.random.choice(adding)) for _ in range(count)]
+
+
+def basics(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    plain_reads = [step(op.name) for op in reads(spec)]
+    explorer.play(*spec.warm_up)
+    for op in spec.ops:
+        explorer.play(step(op.name))
+    for varied in explorer.sample(each for op in writes(spec) for each in variations(op)):
+        explorer.play(*spec.warm_up, varied, *plain_reads, LOOK, *spec.warm_up, *plain_reads)
+    for op in writes(spec):
+        others = [each.but(key="b") for each in spec.warm_up]
+        explorer.play(*spec.warm_up, *others, step(op.name), LOOK, *spec.warm_up, *plain_reads)
+        explorer.play(*spec.warm_up, step(op.name), step("retry"), step("retry", which=1))
+    for times in (12, 105):
+        explorer.play(step("repeat", spec.warm_up[0], times=times), *plain_reads)
+
+
+def restarts(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    reopen, write = step("reopen"), spec.warm_up[0]
+    explorer.play(*spec.warm_up, reopen)
+    explorer.play(reopen, *spec.warm_up, reopen, LOOK, write, reopen)
+    # No read before the write: a read could mend what the subject remembers.
+    for varied in explorer.sample(each for op in writes(spec) for each in variations(op)):
+        explorer.play(*spec.warm_up, reopen, varied, reopen, write)
+    explorer.play(write, write.but(key="b"), write, reopen, write.but(key="b"), write)
+    for times in (12, 105):
+        explorer.play(step("repeat", write, times=times), reopen, write)
+
+
+def paging(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    queries = [
+        Step(op.name, dict(zip(op.pools, values, strict=True)))
+        for op in reads(spec)
+        for values in product(*op.pools.values())
+    ]
+    single = [each for op in reads(spec) for each in variations(op)]
+    for size in (0, 1, 3, 7, 13):
+        data = any_writes(explorer, size)
+        elsewhere = [each.but(key="b") for each in data[:2]]
+        explorer.play(*elsewhere, *data, *single, *explorer.sample(queries, size * 20 + 1))
+    burst = step("repeat", spec.warm_up[0], times=103)
+    data = [*any_writes(explorer, 4), burst, *any_writes(explorer, 4), *restart(explorer)]
+    explorer.play(*data, *single, *explorer.sample(queries, explorer.budget.sweep // 8))
+
+
+def values(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    write = spec.warm_up[0]
+    for op in (op for op in writes(spec) if op.takes_value):
+        for value in (*pools.ORDINARY, *pools.AWKWARD):
+            stored = step(op.name, value=value)
+            mixed = [each.but(value=value) for each in explorer.sample(variations(op), 5)]
+            explorer.play(write, stored, *restart(explorer), write, LOOK, *mixed)
+
+
+def failures(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    write = spec.warm_up[0]
+    doomed = [step(op.name, value=pools.UNSTORABLE) for op in writes(spec) if op.takes_value]
+    doomed += [each for op in writes(spec) for each in variations(op) if each.args]
+    for failing in explorer.sample(doomed):
+        explorer.play(*spec.warm_up, failing, write, *restart(explorer), write)
+        explorer.play(failing, write, *restart(explorer))
+        if elsewhere := other_handle(explorer, write.but(key="b")):
+            explorer.play(*spec.warm_up, failing, *elsewhere)
+    explorer.outcome.tally.excuses["failed-write-is-atomic"] = "no write could be made to fail"
+
+
+def ids(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    for family in filter(None, (*pools.ID_FAMILIES, spec.native_ids)):
+        filled = [each.but(key=key) for key in family for each in spec.warm_up]
+        read = [step(op.name, key=key) for key in family for op in reads(spec)]
+        undone = [step(op.name, key=family[0]) for op in writes(spec) if op.overwrites]
+        again = [spec.warm_up[0].but(key=key) for key in family]
+        explorer.play(*filled, *read, *restart(explorer), *again, LOOK, *undone)
+
+
+def aliasing(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    for varied in explorer.sample(each for op in spec.ops for each in variations(op)):
+        scribbled = step("scribble", varied)
+        explorer.play(*spec.warm_up, scribbled, varied if not spec.op(varied.op).writes else LOOK)
+
+
+def cancels(explorer: Explorer, op: Op, *, second_handle: bool) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    explorer.outcome.tally.excuses |= cancel.EXCUSES
+    write, victim = spec.warm_up[0], step(op.name)
+    ending = [write, *restart(explorer)]
+    # What comes before the cancel, at once after it, and later.
+    shapes: list[tuple[Any, Any, Any]] = [
+        (spec.warm_up, (), [LOOK, step("retry"), *ending] if op.overwrites else ending[1:]),
+        *((spec.warm_up, [each], ending) for each in spec.contenders),
+    ]
+    if op == spec.op(write.op):
+        shapes.append(((), [write], ending))  # the first call often sets things up
+    if second_handle:  # before the first handle is used again, which could hide a held lock
+        shapes = [(spec.warm_up, (), [each]) for each in other_handle(explorer, write.but(key="b"))]
+    styles = cancel.styles(explorer.backend)[: 2 if second_handle else None]
+    for (before, at_once, later), style in explorer.sample(
+        product(shapes if op.writes else shapes[1:2], styles), explorer.budget.sweep // 8
+    ):
+        for point in cancel.points(
+            style, 3 if style.get("when") == "tick" else explorer.budget.points
+        ):
+            cancelled = Step("cancel", point, (victim, *at_once))
+            if not explorer.play(*before, cancelled, *later).faults_landed:
+                break
