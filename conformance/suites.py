@@ -19,6 +19,7 @@ from conformance.rules import rules_for
 from conformance.subject import BACKENDS, Subject, UsageError, as_subject, require_choice
 
 _CASE = "conformance_case"  # the parameter that holds an item's rule and back end
+_REPORT = "conformance_report"  # the plugin's fixture: bad usage is an error there, not a failure
 _REPORTS = pytest.StashKey[dict[str, Report | UsageError]]()
 
 
@@ -40,15 +41,13 @@ def suite(kind: str, /, **options: Any) -> Callable[[Callable[..., Any]], Callab
         fixtures = [name for name in parameters if name not in given]
 
         def test(*instance: Any, **values: Any) -> None:
-            rule, backend = values[_CASE]
-            request = values["request"]
-            values |= dict(zip(["self"], instance, strict=False))
-            report = _report(request, subject, {name: values[name] for name in fixtures})
-            _conclude(report, rule, backend)
+            _conclude(values[_REPORT], *values[_CASE])
 
-        names = dict.fromkeys([*fixtures, _CASE, "request"])
+        # The fixtures are named here too, so that pytest sets them up and parametrizes them.
+        names = dict.fromkeys([*fixtures, _CASE, _REPORT])
         kept = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
         test.__dict__ |= factory.__dict__ | {"__signature__": inspect.Signature(kept)}
+        test.__dict__["conformance_suite"] = subject, fixtures
         if not fixtures:
             test.__dict__["conformance_subject"] = subject  # so the command can load it too
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
@@ -62,8 +61,10 @@ def suite(kind: str, /, **options: Any) -> Callable[[Callable[..., Any]], Callab
     return decorate
 
 
-def _report(request: pytest.FixtureRequest, subject: Subject, fixtures: dict[str, Any]) -> Report:
+def report_for(request: pytest.FixtureRequest) -> Report:
     """The first item of a suite explores for all the others."""
+    subject, names = request.function.conformance_suite
+    fixtures = {n: request.instance if n == "self" else request.getfixturevalue(n) for n in names}
     reports = request.config.stash.setdefault(_REPORTS, {})
     name = _suite_name(request.node)
     if name not in reports:
@@ -73,7 +74,7 @@ def _report(request: pytest.FixtureRequest, subject: Subject, fixtures: dict[str
             reports[name] = error
     report = reports[name]
     if isinstance(report, UsageError):
-        raise UsageError(printable(str(report))) from None
+        pytest.fail(printable(str(report)), pytrace=False)
     return report
 
 

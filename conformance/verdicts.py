@@ -8,7 +8,7 @@ from conformance.engine.tracebacks import needs_asyncio
 from conformance.results import Result, Verdict
 from conformance.subject import Subject
 
-_MOST_COUNTEREXAMPLES = 3
+_MOST_COUNTEREXAMPLES = 4
 
 
 def result(subject: Subject, rule: str, backend: str, outcome: Outcome, skip: str | None) -> Result:

@@ -1,12 +1,10 @@
 """Hypothesis machines whose rules choose steps. Imported late: Hypothesis is slow to load."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Protocol
 
 import hypothesis
-import hypothesis.errors
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
@@ -80,9 +78,7 @@ def explore(explorer: Explorer, moves: Moves, *, steps: int | None = None) -> No
     machine = hypothesis.seed(explorer.random.getrandbits(64))(build("Machine", moves, Collecting))
     budget = explorer.budget
     settings = generating(budget.examples, steps or budget.steps)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", hypothesis.errors.HypothesisWarning)
-        run_state_machine_as_test(machine, settings=settings)
+    run_state_machine_as_test(machine, settings=settings)
 
 
 def draw(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:

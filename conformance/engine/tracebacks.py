@@ -41,7 +41,7 @@ def needs_asyncio(text: str) -> bool:
 
 def format_frames(frames: Iterable[tuple[FrameType, int]]) -> str:
     own = [(frame, line) for frame, line in frames if package_of(frame) not in MACHINERY]
-    return "".join(traceback.StackSummary.extract(iter(own[-6:])).format())
+    return "".join(traceback.StackSummary.extract(iter(own[:2] + own[2:][-2:])).format())
 
 
 def awaiting_frames(coroutine: Any) -> Iterator[tuple[FrameType, int]]:

@@ -51,7 +51,7 @@ def styles(backend: str) -> list[dict[str, str]]:
 
 def points(style: Mapping[str, str], most: int) -> Iterator[dict[str, Any]]:
     """Arguments for each point in turn. The caller stops at the first that is never reached."""
-    first = 0 if not style or style == {"when": "start"} else 1
+    first = 0 if not style or style == {"when": "start"} else 1  # only a scope can come early
     return ({**style, "at": at} for at in range(first, most + 1))
 
 

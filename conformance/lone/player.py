@@ -48,8 +48,7 @@ class LonePlayer(Player):
             case "together":
                 self._call(list({each.args.get("key", "a"): each for each in step.inner}.values()))
             case "repeat":
-                for inner in step.inner * step.args.get("times", 1):
-                    self.perform(inner)
+                self._repeat(step)
             case "cancel":
                 self._cancel(step)
             case "parameters":
@@ -106,6 +105,18 @@ class LonePlayer(Player):
         if self._open:
             self.stage.run(site.close_handle, client.SEAM)
         self._open = False
+
+    def _repeat(self, step: Step) -> None:
+        times = step.args.get("times", 1)
+        shown = len(self.lines) + 2
+        try:
+            for inner in step.inner * times:
+                self.perform(inner)
+        finally:
+            if len(self.lines) > shown + 1:
+                self.lines[shown:] = [
+                    f"...  # and so on: {len(self.lines) - shown + 2} calls in all"
+                ]
 
     def _call(self, steps: list[Step]) -> None:
         arguments = [self.argument_for(step) for step in steps]

@@ -19,16 +19,13 @@ def printable(text: str) -> str:
 
 def describe(result: Result) -> str:
     """The rule, then each counterexample."""
-    parts = [RULES[result.rule].summary, *map(_counterexample, result.counterexamples)]
-    return printable("\n\n".join(parts if result.counterexamples else [*parts, result.message]))
+    found = result.counterexamples
+    parts = ["\n".join(_lines(each, "Here" if each is found[0] else "Also,")) for each in found]
+    return printable("\n\n".join([RULES[result.rule].summary, *(parts or [result.message])]))
 
 
-def _counterexample(found: Counterexample) -> str:
-    return "\n".join(_lines(found))
-
-
-def _lines(found: Counterexample) -> Iterator[str]:
-    yield f"Here {found.message}:"
+def _lines(found: Counterexample, opening: str) -> Iterator[str]:
+    yield f"{opening} {found.message}:"
     yield from (f"  {number:>2}. {step}" for number, step in enumerate(found.steps, 1))
     if found.got is not None:
         yield f"  got:    {found.got}"

@@ -47,7 +47,7 @@ class RunPlayer(Player):
         self._starts: dict[str, Order] = {}
         self._logs: dict[str, Sequence[Record]] = {}
         self._parses: dict[str, Any] = {}
-        self._orders = 0
+        self._orders = self._starts_made = 0
         self._seen: list[tuple[Order, list[Fact]]] = []
 
     def perform(self, step: Step) -> None:
@@ -95,6 +95,7 @@ class RunPlayer(Player):
     def _start(self) -> None:
         if not self._alive and (error := self.stage.run(world.start, self.layout)):
             raise KitError(f"could not start again: {error!r}\n{error.traceback}")
+        self._starts_made += not self._alive
         self._alive = True
 
     def _stop(self) -> None:
@@ -153,7 +154,7 @@ class RunPlayer(Player):
         if together and not breaches:
             held.add("runs-stay-apart")
         applicable = rules_for(self.setup.kind)
-        if self.layout.seam == "store" and (lost := _lost_by_store(episode)):
+        if self.layout.seam == "store" and (lost := _lost_by_store(episode, self._starts_made)):
             breaches = [each for each in breaches if each.rules == ("write-before-emit",)] + [lost]
             held = set()
         self.exercised(*held)
@@ -186,7 +187,7 @@ class HostPlayer(RunPlayer):
 RunPlayer.control = HostPlayer
 
 
-def _lost_by_store(episode: Episode) -> Violation | None:
+def _lost_by_store(episode: Episode, starts: int) -> Violation | None:
     """With a store that loses records, most run rules would fail, and all for that one reason."""
     written = [*episode.before]
     for fact in episode.of("append", "rival"):
@@ -199,7 +200,7 @@ def _lost_by_store(episode: Episode) -> Violation | None:
             written.append(fact.argument)
     if episode.of("rival") or same(list(episode.after), written):
         return None
-    rule = "survives-reopen" if episode.of("crash") else "reads-match-writes"
+    rule = "survives-reopen" if starts > 1 else "reads-match-writes"
     rule = "cancel-is-atomic" if episode.of("cancel") else rule
     message = "the log differs from what the runtime wrote"
     return Violation((rule,), "wrong answer", message, *contrast(list(episode.after), written))

@@ -16,10 +16,10 @@ def probes(setup: Setup) -> Iterator[Probe]:
     yield _probe("basics", _BASIC, sweeps.basics, wave=0)
     if setup.durable:
         yield _probe("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
+    if setup.shares:
+        yield _probe("cancel and share", "cancel-is-atomic", sweeps.cancels_beside_a_second_handle)
     for op in setup.spec.ops:
-        for second in (True, False) if op.writes and setup.shares else (False,):
-            explore = partial(sweeps.cancels, op=op, second_handle=second)
-            yield _probe(f"cancel {op.name}{' and share' * second}", _CANCEL, explore)
+        yield _probe(f"cancel {op.name}", _CANCEL, partial(sweeps.cancels, op=op))
     yield _probe("values", "values-round-trip", sweeps.values)
     yield _probe("paging", "paging-is-exact", sweeps.paging)
     yield _probe("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)

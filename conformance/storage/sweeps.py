@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from conformance.engine.exploring import Explorer
-from conformance.engine.scenario import Step, step
+from conformance.engine.scenario import Scenario, Step, step
 from conformance.faults import cancel
 from conformance.storage import pools
 from conformance.storage.spec import Op, Spec
@@ -59,7 +59,7 @@ def basics(explorer: Explorer) -> None:
     for op in writes(spec):
         others = [each.but(key="b") for each in spec.warm_up]
         explorer.play(*spec.warm_up, *others, step(op.name), LOOK, *spec.warm_up, *plain_reads)
-        explorer.play(*spec.warm_up, step(op.name), step("retry"), step("retry", which=1))
+        explorer.play(*spec.warm_up, step(op.name), step("retry"), LOOK, step("retry", which=1))
     for times in (12, 105):
         explorer.play(step("repeat", spec.warm_up[0], times=times), *plain_reads)
 
@@ -134,27 +134,37 @@ def aliasing(explorer: Explorer) -> None:
         explorer.play(*spec.warm_up, scribbled, varied if not spec.op(varied.op).writes else LOOK)
 
 
-def cancels(explorer: Explorer, op: Op, *, second_handle: bool) -> None:
+def cancels(explorer: Explorer, op: Op) -> None:
     spec: Spec[Any] = explorer.setup.spec
-    explorer.outcome.tally.excuses |= cancel.EXCUSES
     write, victim = spec.warm_up[0], step(op.name)
     ending = [write, *restart(explorer)]
-    # What comes before the cancel, at once after it, and later.
+    # What comes before the cancel, the calls that it wraps, and what comes later.
     shapes: list[tuple[Any, Any, Any]] = [
-        (spec.warm_up, (), [LOOK, step("retry"), *ending] if op.overwrites else ending[1:]),
-        *((spec.warm_up, [each], ending) for each in spec.contenders),
+        *((spec.warm_up, (victim, each), ending) for each in spec.contenders)
     ]
-    if op == spec.op(write.op):
-        shapes.append(((), [write], ending))  # the first call often sets things up
-    if second_handle:  # before the first handle is used again, which could hide a held lock
-        shapes = [(spec.warm_up, (), [each]) for each in other_handle(explorer, write.but(key="b"))]
-    styles = cancel.styles(explorer.backend)[: 2 if second_handle else None]
-    for (before, at_once, later), style in explorer.sample(
-        product(shapes if op.writes else shapes[1:2], styles), explorer.budget.sweep // 8
-    ):
-        for point in cancel.points(
-            style, 3 if style.get("when") == "tick" else explorer.budget.points
-        ):
-            cancelled = Step("cancel", point, (victim, *at_once))
-            if not explorer.play(*before, cancelled, *later).faults_landed:
-                break
+    if op.writes:
+        later = [LOOK, step("retry"), *ending] if op.overwrites else ending[1:]
+        shapes.insert(0, (spec.warm_up, (victim,), later))
+    if op.name == write.op:
+        shapes.append(((), (victim, write), ending))  # the first call often sets things up
+    every = product(shapes, cancel.styles(explorer.backend))
+    for shape, style in explorer.sample(every, explorer.budget.sweep // 8):
+        _cancel_everywhere(explorer, style, *shape)
+
+
+def cancels_beside_a_second_handle(explorer: Explorer) -> None:
+    """The second handle writes before the first is used again, which could hide a held lock."""
+    spec: Spec[Any] = explorer.setup.spec
+    later = other_handle(explorer, spec.warm_up[0].but(key="b"))
+    for op, style in product(spec.ops if later else (), cancel.styles(explorer.backend)[:2]):
+        _cancel_everywhere(explorer, style, spec.warm_up, (step(op.name),), later)
+
+
+def _cancel_everywhere(
+    explorer: Explorer, style: dict[str, str], before: Scenario, calls: Scenario, later: Scenario
+) -> None:
+    explorer.outcome.tally.excuses |= cancel.EXCUSES
+    most = 3 if style.get("when") == "tick" else max(explorer.budget.points, 12)
+    for point in cancel.points(style, most):
+        if not explorer.play(*before, Step("cancel", point, tuple(calls)), *later).faults_landed:
+            break

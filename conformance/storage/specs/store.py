@@ -98,6 +98,11 @@ class StoreSpec(Spec[Logs]):
             text = f"StepCompleted(..., tool_arguments={show(record.step.tool_arguments)})"
         return f"append({show(call.key)}, {call.args['seq']}, {text})"
 
+    def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
+        if isinstance(got, list) and len(got) != len(wanted):
+            return f"{len(got)} records", f"{len(wanted)} records"
+        return got, wanted
+
     def misnumbered(self, call: Call, got: Any, wanted: Any) -> bool:
         return call.op == "append"
 

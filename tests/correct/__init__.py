@@ -1,0 +1,1 @@
+"""Right implementations, designed unlike the references. Faulty subjects override one part."""

@@ -1,0 +1,53 @@
+"""No false alarms: right implementations pass every rule that applies to them."""
+
+import pytest
+
+import conformance
+import reference_impls
+from conformance import Subject, Verdict
+from conformance.rules import RULES
+from reference_impls.simple import CommandParser, EchoExecutor, ListSink, ScriptedModel
+from tests.correct import plain_loop, plain_seams, plain_stores
+
+REFERENCES = {
+    "runtime": Subject(reference_impls.runtime),
+    "memory_store": Subject(reference_impls.memory_store, durability="none"),
+    "file_store": Subject(reference_impls.file_store),
+    "sqlite_store": Subject(reference_impls.sqlite_store),
+    "file_journal": Subject(reference_impls.file_journal),
+}
+OTHERS = {
+    "plain loop": Subject(plain_loop.PlainLoop),
+    "task groups": Subject(plain_loop.TaskGroupLoop),
+    "threads and deadlines": Subject(plain_loop.PatientLoop),
+    "slow disk": Subject(plain_stores.SlowStore),
+    "plain journal": Subject(plain_stores.PlainJournal),
+    "batching sink": Subject(plain_seams.BatchingSink, read_back=plain_seams.read_batches),
+    "list sink": Subject(lambda path: ListSink()),
+    "parser": Subject(lambda path: CommandParser(), samples=plain_seams.REPLIES),
+    "executor": Subject(lambda path: EchoExecutor(), samples=plain_seams.ACTIONS),
+    "model": Subject(
+        lambda path: ScriptedModel(["/echo hi"]),
+        samples=plain_seams.REQUESTS,
+        variants=[lambda path: ScriptedModel(["bye"])],
+    ),
+}
+
+
+def alarms(report):
+    return [r for r in report.results if r.verdict not in (Verdict.HOLDS, Verdict.SKIPPED)]
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_reference_passes_with_the_invariants_exercised(name):
+    report = conformance.check(REFERENCES[name], seed=1)
+
+    assert alarms(report) == []
+    headline = [result for result in report.results if RULES[result.rule].headline]
+    assert len(headline) == (4 if name == "file_journal" else 12)
+    assert all(result.exercised for result in headline)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_another_design_passes(name):
+    assert alarms(conformance.check(OTHERS[name], seed=1, profile="quick")) == []

@@ -1,0 +1,33 @@
+"""Every rule can fail: each faulty subject is reported under its rule, and its replay fails too."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from conformance import Verdict, checking
+from conformance.engine import replays
+from conformance.rules import RULES
+from tests.faulty import catalogue
+
+CATALOGUE = catalogue()
+
+
+@pytest.mark.parametrize("faulty", CATALOGUE, ids=str)
+def test_is_caught_and_replays(faulty):
+    subject = replace(faulty.subject, seed=1, backends=faulty.subject.backends or ["asyncio"])
+    job = checking.Job(subject, faulty.target, faulty.target, rules=[faulty.rule], jobs=1)
+
+    result = checking.run(job).results[0]
+
+    assert result.verdict == Verdict.VIOLATED, result
+    assert 0 < len(result.steps) <= 8
+    saved = replays.load(Path(result.replay))
+    attempts = (checking.replay(job, saved) for _ in range(5 if faulty.race else 1))
+    assert any(report.exit_status == 1 for report in attempts)
+
+
+def test_every_rule_has_faulty_subjects():
+    counts = Counter(faulty.rule for faulty in CATALOGUE)
+    assert [r.name for r in RULES.values() if counts[r.name] < (3 if r.headline else 1)] == []

@@ -1,0 +1,77 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from hypothesis.stateful import run_state_machine_as_test
+
+import conformance
+from tests.commands import shell
+from tests.faulty.stores import AcceptsAGap
+
+SUITES = """
+import threading
+import pytest
+import conformance
+from reference_impls import FileStore, MemoryStore
+
+@pytest.fixture(params=["x", "y"])
+def folder(request): return request.param
+
+@pytest.fixture
+def lock(): return threading.Lock()
+
+@conformance.suite("store", profile="quick")
+def test_good(path, folder): return FileStore(path / folder)
+
+@conformance.suite("store", profile="quick", known={"survives-reopen[trio]": "forgets"})
+def test_forgets(path, lock): return MemoryStore()
+
+class TestGroup:
+    @conformance.suite("store", profile="quick", backends=["asyncio"])
+    def test_broken(self, path): raise OSError("no server")
+"""
+
+
+def test_items_verdicts_and_replay():
+    Path("test_suites.py").write_text(SUITES)
+
+    done = shell("pytest -q -k survives-reopen")
+
+    assert re.search(r"1 failed, 4 passed, \d+ deselected, 1 xfailed, 1 error", done.stdout), (
+        done.stdout
+    )
+    assert "OSError: no server" in done.stdout
+    replayed = shell(re.search(r"replay: (.*)", done.stdout)[1])
+    assert "1 failed" in replayed.stdout
+    assert "reopen()" in replayed.stdout
+
+
+def test_the_plugin_and_the_seams_load_nothing_heavy():
+    program = "import sys, conformance.seams; print(*sys.modules)"
+    loaded = set(shell(f"python -c '{program}'").stdout.split())
+    assert "conformance.seams" in loaded
+    assert not loaded & {"hypothesis", "pytest", "anyio", "rich", "click", "conformance.rules"}
+
+    program = "import sys, pytest; old = {*sys.modules}; import conformance.plugin"
+    program += "; print(*{*sys.modules} - old)"
+    assert set(shell(f"python -c '{program}'").stdout.split()) == {
+        "conformance",
+        "conformance.plugin",
+    }
+
+
+def test_a_mistyped_option_is_named():
+    with pytest.raises(conformance.UsageError, match="did you mean 'durability'"):
+        conformance.suite("store", durabilty="none")(lambda path: None)
+
+
+def test_a_machine_fails_under_hypothesis():
+    machine = conformance.machine("store", AcceptsAGap)
+    with pytest.raises(AssertionError, match="contiguous-seq"):
+        run_state_machine_as_test(
+            machine,
+            settings=settings(
+                derandomize=True, deadline=None, report_multiple_bugs=False, database=None
+            ),
+        )
