@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from conformance.engine.exploring import Probe
 from conformance.engine.player import Player, Setup
 from conformance.engine.scenario import Step, step
+from conformance.faults import availability
 from conformance.kinds import KINDS
 from conformance.lone import probes as lone
 from conformance.lone.player import LonePlayer
@@ -54,8 +55,7 @@ def moves(setup: Setup) -> "Moves":
 def not_applicable(setup: Setup) -> dict[str, str]:
     """Rules to skip, and why."""
     reasons = dict(setup.spec.not_applicable) if setup.spec else {}
-    if not setup.durable:
-        reasons["survives-reopen"] = "durability is none"
+    reasons |= availability.not_applicable(setup)
     if not setup.subject.read_back:
         reasons["sink-delivers"] = "pass read_back to check what was delivered"
     return reasons

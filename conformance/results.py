@@ -31,6 +31,7 @@ class Counterexample:
     wanted: str | None = None
     traceback: str | None = None
     spans: tuple[Span, ...] = ()
+    promise: str | None = None  # for a framework's protocol: documented where, or implied
     hit_rate: tuple[int, int] = (1, 1)  # replays that failed, of those made
     replay: str | None = None  # the file
     command: str | None = None  # what replays it

@@ -208,7 +208,8 @@ def _survey_storage(setup: Setup, stage: Stage) -> Setup:
             _require_empty(setup, stage)  # before `cleanup`, which could hide shared data
 
     surveyor = Surveyor(setup, stage)
-    surveyor.play(setup.spec.warm_up)
+    if surveyor.play(setup.spec.warm_up).violation:
+        _require_empty(setup, stage)
     write = setup.spec.warm_up[0]
     stage.patience, slowest = max(1.0, 20 * stage.slowest), stage.slowest
     found = (

@@ -48,7 +48,7 @@ def subjects(in_a_scratch_folder):
         ("check subjects:Half --durability proces", "did you mean 'process'"),
         ("check subjects:Half --rule no-hangs", "did you mean 'no-hang'"),
         ("replay subjects.py", "not a replay file"),
-        ("explain nothing", "choose from"),
+        ("explain xyz", "choose from"),
     ],
 )
 def test_bad_usage_names_the_fix(arguments, advice):

@@ -164,6 +164,9 @@ class Player(ABC):
         self.lines.append(line)
         self.spans.append(Span(line, lane, start, start + 1, mark))
 
+    def promise(self, violation: Violation) -> str | None:
+        return None
+
     def picture(self) -> list[Span]:
         return self.spans
 
@@ -177,6 +180,7 @@ class Player(ABC):
             found.wanted,
             found.traceback or None,
             tuple(self.picture()),
+            self.promise(found),
         )
 
     def new_path(self, *, cleaned: bool = True) -> Path:

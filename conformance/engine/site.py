@@ -64,6 +64,7 @@ class Site:
         """Run commands until the pipe closes. Nothing else runs between two of them."""
         self._own.add(threading.get_native_id())
         self._loop_thread = threading.get_ident()
+        self.threads.give_up_on(self.threads.busy())  # the host's, if this is not a child process
         run_loop(self.backend, self.clock, self._serve)
 
     async def _serve(self) -> None:

@@ -30,6 +30,8 @@ def _lines(found: Counterexample, opening: str) -> Iterator[str]:
     if found.got is not None:
         yield f"  got:    {found.got}"
         yield f"  wanted: {found.wanted}"
+    if found.promise:
+        yield f"  promise: {found.promise}"
     if found.traceback:
         yield indent(found.traceback.rstrip(), "  | ")
     if found.hit_rate != (1, 1):

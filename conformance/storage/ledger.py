@@ -42,6 +42,7 @@ class Ledger(Player):
         self._suspects: set[str] = set()
         self._unverified: set[str] = set()
         self._serials = Serials()
+        self._last_call: Call | None = None
         self._memory: dict[Any, Any] = {}
         self._numbered = "contiguous-seq" in rules_for(self.setup.kind)
 
@@ -133,6 +134,7 @@ class Ledger(Player):
 
     def note(self, planned: Planned) -> None:
         """Take account of what is unusual in a call that is being made."""
+        self._last_call = planned.call
         self._keys.setdefault(planned.call.key, False)
         if planned.call.key not in ("a", "b"):
             self.suspect("ids-stay-apart")
@@ -177,6 +179,9 @@ class Ledger(Player):
     def source_of(self, call: Call, handle: str, remark: str = "") -> str:
         line = f"{self.name_of(handle)}.{self.spec.describe(call)}"
         return f"{line}  # {remark}" if remark else line
+
+    def promise(self, violation: Violation) -> str | None:
+        return self.spec.promise(violation.rules[0], self._last_call)
 
     def name_of(self, handle: str) -> str:
         return self.spec.noun if handle == MAIN else handle

@@ -77,7 +77,6 @@ class Spec(ABC, Generic[State]):
     warm_up: ClassVar[
         tuple[Step, ...]
     ]  # leaves some of every kind of data; the plainest write first
-    promises: ClassVar[Mapping[str, str]] = {}  # rule to where a framework documents it
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
@@ -147,6 +146,10 @@ class Spec(ABC, Generic[State]):
 
     def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
         """What is wrong, if anything, with the parts of an answer that the subject chooses."""
+        return None
+
+    def promise(self, rule: str, call: Call | None) -> str | None:
+        """For a framework: "documented: where" or "implied: why", for the last call."""
         return None
 
     def op(self, name: str) -> Op:

@@ -1,0 +1,54 @@
+"""The `seam-conformance` command. Each subcommand imports what it needs, so all start quickly."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from conformance.cli import check
+from conformance.render import catalogue
+from conformance.render.text import printable
+from conformance.rules import RULES
+from conformance.subject import UsageError, require_choice
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so nothing is left over
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            click.echo(f"error: {printable(str(error).rstrip())}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="seam-conformance")
+def main() -> None:
+    """Find the faults that lose data in agent runtimes, stores, journals and event sinks.
+
+    Exit status: 0 all is well, 1 a rule is violated, 2 bad usage, 3 inconclusive.
+    """
+
+
+main.add_command(check.check)
+main.add_command(check.replay)
+
+
+@main.command()
+def rules() -> None:
+    """List the rules."""
+    click.echo(catalogue.listing())
+
+
+@main.command()
+@click.argument("rule")
+def explain(rule: str) -> None:
+    """Say what RULE demands, and how it is usually mended."""
+    require_choice("rule", rule, RULES)
+    click.echo(f"{rule}\n\n{catalogue.explanation(RULES[rule])}")
