@@ -27,6 +27,23 @@ KINDS = {
             ("get_tuple", "list", "put", "put_writes"),
             "conformance.storage.specs.langgraph:LangGraphSpec",
         ),
+        Kind(
+            "openai-session",
+            ("get_items", "add_items", "pop_item", "clear_session"),
+            "conformance.storage.specs.openai_session:OpenAISessionSpec",
+            factory_also_takes=("session_id",),
+        ),
+        Kind(
+            "adk-session",
+            ("create_session", "get_session", "list_sessions", "delete_session", "append_event"),
+            "conformance.storage.specs.adk_session:AdkSessionSpec",
+        ),
+        Kind(
+            "pydantic-step-store",
+            ("register_run", "append_event", "list_events", "save_snapshot", "latest_snapshot"),
+            "conformance.storage.specs.step_store:StepStoreSpec",
+        ),
+        Kind("recipe", ("start", "resume")),
     )
 }
 STORAGE = frozenset(name for name, kind in KINDS.items() if kind.spec)
