@@ -18,6 +18,7 @@ class Rule:
 
 
 _LOOP = {"runtime"}
+_RECIPE = {"recipe"}
 _HOSTED = _LOOP | SEAMS
 _WITH_STORE = _LOOP | {"store"}
 _WITH_SINK = _LOOP | {"store", "sink"}
@@ -26,7 +27,7 @@ _CATALOGUE = (
     Rule(
         "write-before-emit",
         "Runs",
-        _WITH_SINK,
+        _WITH_SINK | _RECIPE,
         "A step is stored before its event is emitted.",
         "When `emit` begins, the store has acknowledged that step's `StepCompleted`, and a reader "
         "finds it, through a second handle if the store allows one. Slow and failing stores too.",
@@ -36,7 +37,7 @@ _CATALOGUE = (
     Rule(
         "no-reemit-on-resume",
         "Runs",
-        _WITH_SINK,
+        _WITH_SINK | _RECIPE,
         "A resume emits the steps that it completes, and no others.",
         "Replayed and `UNKNOWN` steps are emitted. A step read back from the log is not, even if "
         "the crash came before its event.",
@@ -46,7 +47,7 @@ _CATALOGUE = (
     Rule(
         "cancel-passes-through",
         "Runs",
-        (_HOSTED | STORAGE) - {"parser"},
+        (_HOSTED | STORAGE | _RECIPE) - {"parser"},
         "A cancel at any await reaches the caller as a cancel.",
         "It is not swallowed, converted or counted as a failure, and no model call or action "
         "starts after it. Finishing first is right, and so is shielding a write. Both "
@@ -57,7 +58,7 @@ _CATALOGUE = (
     Rule(
         "per-run-failure-count",
         "Runs",
-        _WITH_SINK,
+        _WITH_SINK | _RECIPE,
         "`event_delivery_failures` counts this call's failed emits.",
         "Each `emit` that raises an `Exception` counts once. The count is not shared with other "
         "runs or carried over a resume.",
@@ -67,7 +68,7 @@ _CATALOGUE = (
     Rule(
         "contiguous-seq",
         "Runs",
-        _WITH_SINK | {"journal"},
+        _WITH_SINK | _RECIPE | {"journal"},
         "Sequence numbers and step indexes run 1, 2, 3.",
         "There is no gap or repeat, across tasks, invocations, refused writes, cancels, restarts "
         "and crashes.",
@@ -77,7 +78,7 @@ _CATALOGUE = (
     Rule(
         "snapshot-mismatch",
         "Runs",
-        _HOSTED,
+        _HOSTED | _RECIPE,
         "A resume under changed settings is refused, and one under the same settings is not.",
         "`ParameterMismatch` names every key changed, added or removed, before any write, call or "
         "event, for finished runs too. A seam's `parameters()` is the same after use, after a "
@@ -98,7 +99,7 @@ _CATALOGUE = (
     Rule(
         "sink-failure-contained",
         "Runs",
-        _LOOP | {"sink"},
+        _LOOP | _RECIPE | {"sink"},
         "A raising sink changes nothing but the count.",
         "The failure is neither retried nor reported through the sink, and later steps are still "
         "emitted. A `BaseException` is not caught.",
@@ -115,7 +116,7 @@ _CATALOGUE = (
     Rule(
         "resume-completes",
         "Runs",
-        _WITH_STORE,
+        _WITH_STORE | _RECIPE,
         "A run ends as the `Runtime` contract says, wherever it crashes.",
         "Nothing is skipped, nothing stored is asked for again, and no `NEVER` action is repeated, "
         "also after a second crash. An error from a seam reaches the caller and leaves the run "
