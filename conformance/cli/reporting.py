@@ -1,35 +1,37 @@
 """The options that write report files, shared by the commands."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from conformance.render.files import FORMATS, ReportFiles, require_writable, write, write_reports
 from conformance.results import Report
-from conformance.subject import UsageError
 
-ReportFiles = Mapping[str, Path]  # by format
+__all__ = ["ReportFiles", "report_options", "write_report", "write_reports"]
 
 
 def report_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds an option for each format, and passes those given as `report_files`."""
 
     @wraps(command)
-    def collect(*, json: Path | None, **others: Any) -> None:
-        command(report_files={"json": json} if json else {}, **others)
+    def collect(**options: Any) -> None:
+        files = {name: file for name in FORMATS if (file := options.pop(name))}
+        require_writable(files)
+        command(report_files=files, **options)
 
-    file = click.Path(dir_okay=False, path_type=Path)
-    return click.option("--json", type=file, help="Also write the report here.")(collect)
+    file = click.Path(dir_okay=False, readable=False, path_type=Path)
+    for name, title in reversed(FORMATS.items()):
+        click.option(f"--{name}", type=file, help=f"Also write the report as {title}.")(collect)
+    return collect
 
 
-def write_reports(reports: Sequence[Report], files: ReportFiles) -> None:
+def write_report(report: Report, files: ReportFiles) -> None:
+    """For a command with one subject: its JSON is that subject's report, with no list round it."""
     from conformance.render import json_report
 
-    for file in files.values():
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(json_report.render(reports[0]))
-        except OSError as error:
-            raise UsageError(f"cannot write {file}: {error.strerror}") from None
+    write_reports([report], {name: file for name, file in files.items() if name != "json"})
+    if "json" in files:
+        write(files["json"], json_report.render_one(report))

@@ -1,6 +1,7 @@
-"""A report as JSON. Under one `schema_version` fields may be added, but none changes."""
+"""Reports as JSON. Under one `schema_version` fields may be added, but none changes."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,15 +10,23 @@ from conformance.results import Report, Result
 SCHEMA_VERSION = 1
 
 
-def render(report: Report) -> str:
-    results = [_result(result) for result in report.results]
-    fields = {
-        "schema_version": SCHEMA_VERSION,
-        **asdict(report),
-        "ok": report.ok,
-        "results": results,
-    }
-    return json.dumps(fields, indent=2) + "\n"
+def render(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
+    if len(reports) == 1 and not problems:  # until `check` calls `write_report`
+        return render_one(reports[0])
+    ok = not problems and all(report.ok for report in reports)
+    return _document(ok=ok, problems=problems, subjects=[_report(each) for each in reports])
+
+
+def render_one(report: Report) -> str:
+    return _document(**_report(report))
+
+
+def _document(**fields: Any) -> str:
+    return json.dumps({"schema_version": SCHEMA_VERSION, **fields}, indent=2) + "\n"
+
+
+def _report(report: Report) -> dict[str, Any]:
+    return asdict(report) | {"ok": report.ok, "results": list(map(_result, report.results))}
 
 
 def _result(result: Result) -> dict[str, Any]:

@@ -17,6 +17,14 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
+
+
 def describe(result: Result) -> str:
     """The rule, then each counterexample."""
     found = result.counterexamples

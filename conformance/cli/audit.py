@@ -1,0 +1,49 @@
+"""`audit`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from conformance.render import files
+from conformance.render.text import counted, one_line
+from conformance.subject import UsageError
+
+
+@click.command()
+@click.argument(
+    "paths",
+    metavar="PATH...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@click.option(
+    "--json",
+    "report",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Also write the findings as JSON.",
+)
+@click.option("--show", type=click.IntRange(0), default=50, metavar="N", help="Print N. [50]")
+def audit(paths: tuple[Path, ...], report: Path | None, show: int) -> None:
+    """Check stored logs: events.jsonl journals, the file store's run logs, or folders of them."""
+    from conformance.auditing import audit_logs, find_logs
+
+    logs = find_logs(paths)
+    if report:
+        if report.exists() and any(log.exists() and report.samefile(log) for log in logs):
+            raise UsageError(f"--json {report} would overwrite a log: give another path")
+        files.require_writable({"json": report})
+    found = audit_logs(logs)
+    shown, total = found.findings[:show], found.counts.total()
+    for finding in shown:
+        click.echo(one_line(str(finding)))
+    if total > len(shown):
+        click.echo(f"... and {total - len(shown):,} more: see --show and --json")
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in found.counts.most_common())
+    verdict = f"{counted(total, 'finding')} ({kinds})" if total else "no findings"
+    read = f"{counted(found.entries, 'entry', 'entries')} in {counted(found.files, 'file')}"
+    click.echo(f"{read}: {verdict}")
+    if report:
+        files.write(report, found.as_json())
+    sys.exit(0 if found.ok else 1)
