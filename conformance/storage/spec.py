@@ -11,7 +11,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
-from conformance.engine.scenario import Step
+from conformance.engine.scenario import Scenario, Step
 from conformance.engine.values import same, show
 
 State = TypeVar("State")
@@ -30,6 +30,7 @@ class Op:
     retryable: bool = False  # the model knows what sending the very same call again does
     iterates: bool = False  # its driver awaits `caller.meanwhile()` between items
     solo: tuple[str, ...] = ()  # arguments that make sense only when the state is certain
+    text_only: bool = False  # of all values, it has room only for strings
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Call:
     key: str
     args: Mapping[str, Any] = field(default_factory=dict)
     paged: bool = False
+    tests: str | None = None  # the rule to blame from here on, if the call itself is a disturbance
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,12 @@ class Spec(ABC, Generic[State]):
     def contenders(self) -> Sequence[Step]:
         """Writes that contend with the one before them, for racing against it."""
         return self.warm_up[:1]
+
+    @property
+    def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
+        """Scenarios for each rule that no sweep would make. Their steps may take arguments that
+        are in no pool, so that a fault which these expose cannot get into other probes."""
+        return {}
 
     @property
     def not_applicable(self) -> Mapping[str, str]:

@@ -64,6 +64,11 @@ def basics(explorer: Explorer) -> None:
         explorer.play(step("repeat", spec.warm_up[0], times=times), *plain_reads)
 
 
+def hard_cases(explorer: Explorer, rule: str) -> None:
+    for scenario in explorer.setup.spec.hard_cases[rule]:
+        explorer.play(*scenario)
+
+
 def restarts(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
     reopen, write = step("reopen"), spec.warm_up[0]
@@ -99,6 +104,8 @@ def values(explorer: Explorer) -> None:
     write = spec.warm_up[0]
     for op in (op for op in writes(spec) if op.takes_value):
         for value in (*pools.ORDINARY, *pools.AWKWARD):
+            if op.text_only and not isinstance(pools.value_for(value), str):
+                continue
             stored = step(op.name, value=value)
             mixed = [each.but(value=value) for each in explorer.sample(variations(op), 5)]
             explorer.play(write, stored, *restart(explorer), write, LOOK, *mixed)
