@@ -1,0 +1,151 @@
+"""One run's files: `events.jsonl`, `content/` and `summary.json`. All of it blocks."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from enum import Enum
+from pathlib import Path
+from typing import TypeAlias
+
+import orjson
+
+from conformance.seams import JournalEvent, Json, Level
+from conformance.seams.exact_json import unwrap, wrap
+from reference_impls import line_log
+from reference_impls.files import make_folder, sync_folder
+from reference_impls.journal import envelope
+
+
+class NotFound(LookupError):
+    """There is no such run, event or task in the history's folder."""
+
+
+class Gone(Enum):
+    """What stands in for content that cannot be read."""
+
+    PRUNED = "pruned"
+    LOST = "lost"  # missing or damaged, and not by pruning
+
+
+Content: TypeAlias = "Json | Gone"
+
+
+class RunFolder:
+    def __init__(self, root: Path, name: str) -> None:
+        self._root = root
+        self.name = name
+
+    def path(self, *parts: str) -> Path:
+        """Every path comes from here, so that no link or reference leads out of the root."""
+        path = Path(os.path.realpath(self._root.joinpath(self.name, *parts)))
+        if not path.is_relative_to(os.path.realpath(self._root)):
+            raise NotFound(f"{Path(self.name, *parts)} leads outside the history's folder")
+        return path
+
+    def log(self) -> Path:
+        return self.path("events.jsonl")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out, in any process, from looking at the log until adding to it."""
+        import fcntl  # here, so that the rest of the package also loads on Windows
+
+        folder = self.path()
+        make_folder(folder)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
+            os.close(descriptor)
+
+    @contextmanager
+    def events(
+        self, *, after: int = 0, before: int | None = None
+    ) -> Iterator[Iterator[JournalEvent]]:
+        """Events, read as they are asked for: oldest first, or newest first from `before`."""
+        path = self.log()
+        with line_log.reading(path) as log:
+            if log is None:
+                yield iter(())
+            else:
+                entries = log.after(after) if before is None else log.before(before)
+                yield (envelope.from_entry(path, entry) for entry in entries)
+
+    def event(self, seq: int) -> JournalEvent | None:
+        with self.events(after=max(seq - 1, 0)) as events:
+            return next(events, None) if seq > 0 else None
+
+    def append(
+        self,
+        run_id: str,
+        type: str,
+        payload: Mapping[str, Json],
+        level: Level = "info",
+        files: Mapping[str, Json] | None = None,
+    ) -> JournalEvent:
+        """Add an event. Its files are durable first, so it never refers to one that is absent."""
+        fields = envelope.plain_copy(payload)
+        if files:
+            fields["files"] = {role: self._keep(value) for role, value in files.items()}
+        made = []
+
+        def line_for(seq: int) -> bytes:
+            event = JournalEvent(
+                seq=seq,
+                id=f"evt_{uuid.uuid4().hex}",
+                run_id=run_id,
+                timestamp=datetime.now(UTC),
+                level=level,
+                type=type,
+                payload=fields,
+            )
+            made.append(event)
+            return envelope.to_line(event)
+
+        line_log.append(self.log(), line_for)
+        return made[0]
+
+    def content(self, name: str) -> Content:
+        try:
+            data = self.path("content", name).read_bytes()
+            value: Json = unwrap(orjson.loads(data.removeprefix(BOM_UTF8)))
+        except (FileNotFoundError, IsADirectoryError, NotFound, TypeError, ValueError):
+            return Gone.LOST
+        return value
+
+    def has_content(self) -> bool:
+        """Not through a link, which could lead to files that are not this run's to drop."""
+        content = self.path() / "content"
+        return content.is_dir() and not content.is_symlink()
+
+    def drop_content(self) -> None:
+        shutil.rmtree(self.path("content"))
+
+    def _keep(self, value: Json) -> str:
+        """Named by its hash, so that a write repeated after a crash makes the same file."""
+        data = orjson.dumps(wrap(value))
+        name = f"{hashlib.sha256(data).hexdigest()[:32]}.json"
+        replace_file(self.path("content", name), data)
+        return name
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Write `path` durably, and wholly or not at all."""
+    make_folder(path.parent)
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
