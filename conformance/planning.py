@@ -10,6 +10,8 @@ from conformance.faults import availability
 from conformance.kinds import KINDS
 from conformance.lone import probes as lone
 from conformance.lone.player import LonePlayer
+from conformance.recipes import probes as recipes
+from conformance.recipes.player import RecipePlayer
 from conformance.runs import probes as runs
 from conformance.runs.player import RunPlayer
 from conformance.storage import probes as storage
@@ -19,17 +21,21 @@ if TYPE_CHECKING:
     from conformance.engine.machines import Moves
 
 PLAYERS: dict[str, type[Player]] = {
-    player.name: player for player in (StoragePlayer, RunPlayer, LonePlayer)
+    player.name: player for player in (StoragePlayer, RunPlayer, LonePlayer, RecipePlayer)
 }
 
 
 def main_player(setup: Setup) -> type[Player]:
-    return StoragePlayer if setup.spec else RunPlayer if setup.kind == "runtime" else LonePlayer
+    if setup.spec:
+        return StoragePlayer
+    return {"runtime": RunPlayer, "recipe": RecipePlayer}.get(setup.kind, LonePlayer)
 
 
 def first_scenario(setup: Setup) -> list[Step]:
     if setup.spec:
         return list(setup.spec.warm_up)
+    if setup.kind == "recipe":
+        return [step("start", calls=[1])]
     return [step("run", script=["tool"])] if setup.kind == "runtime" else lone.calls(setup)[:1]
 
 
@@ -41,14 +47,19 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
         yield from lone.probes(setup)
     if is_seam or setup.kind == "runtime":
         yield from runs.probes(setup, backend)
+    if setup.kind == "recipe":
+        yield from recipes.probes(setup, backend)
 
 
 def moves(setup: Setup) -> "Moves":
+    from conformance.recipes import moves as recipe_moves
     from conformance.runs import moves as run_moves
     from conformance.storage import moves as storage_moves
 
     if setup.spec:
         return storage_moves.moves(setup)
+    if setup.kind == "recipe":
+        return recipe_moves.moves()
     return run_moves.moves(setup) if setup.kind == "runtime" else lone.moves(setup)
 
 
@@ -56,6 +67,8 @@ def not_applicable(setup: Setup) -> dict[str, str]:
     """Rules to skip, and why."""
     reasons = dict(setup.spec.not_applicable) if setup.spec else {}
     reasons |= availability.not_applicable(setup)
+    if setup.kind == "recipe":
+        reasons |= recipes.not_applicable(setup)
     if not setup.subject.read_back:
         reasons["sink-delivers"] = "pass read_back to check what was delivered"
     return reasons

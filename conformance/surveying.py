@@ -29,6 +29,7 @@ from conformance.storage.spec import Spec
 from conformance.subject import BACKENDS, UsageError
 
 _OPENING_SECONDS = 20.0
+_TRIAL_SECONDS = {"model": 60, "executor": 60, "recipe": 20}  # for kinds that may be slow
 _DRAWN_SAMPLES = 12
 
 
@@ -177,8 +178,8 @@ def _with_host(setup: Setup) -> Setup:
 
 def _try_out(setup: Setup, backend: str) -> tuple[Setup, Player]:
     """Play the plainest scenario, and learn from it. A violation is left for the probes to find."""
-    slow = setup.kind in ("model", "executor")
-    stage = Stage(setup.subject, backend, forked=not setup.cannot_fork, patience=60 if slow else 4)
+    patience = _TRIAL_SECONDS.get(setup.kind, 4)
+    stage = Stage(setup.subject, backend, forked=not setup.cannot_fork, patience=patience)
     try:
         with _as_usage_error():
             trial = main_player(setup)(setup, stage).play(first_scenario(setup))

@@ -1,0 +1,206 @@
+"""The run rules, as far as tokens can show them: pure functions of an `Episode`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from conformance.engine.player import Violation
+from conformance.recipes.history import SEAMS, SETTINGS, Episode, Fact, Token, listed
+from conformance.runs.checks.breach import Breaches, breach, unless_same
+
+
+def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
+    """The breaches, and the rules that could have been broken and were not."""
+    if episode.of("cancel"):
+        checks = [cancel_passes_through]
+    elif episode.order.change:
+        checks = [refuses_changed_settings]
+    else:
+        ends_well = sink_failure_contained if episode.failed_deliveries else resume_completes
+        checks = [write_before_emit, no_reemit_on_resume, contiguous_seq, ends_well]
+        checks.append(per_run_failure_count)
+    found = [first for check in checks if (first := next(check(episode), None))]
+    return found, set(_chances(episode)) - {each.rules[0] for each in found}
+
+
+def _chances(episode: Episode) -> Iterator[str]:
+    plain = not episode.of("cancel") and not episode.order.change
+    last = episode.earlier[-1] if episode.earlier else None
+    killed_at_delivery = last and last.struck and last.struck.what == "observer"
+    delivered = {token.kind for token in episode.delivered_before}
+    conditions = {
+        "no-hang": True,
+        "cancel-passes-through": episode.of("cancel"),
+        "write-before-emit": plain and killed_at_delivery and episode.of("model"),
+        "no-reemit-on-resume": plain and delivered - {"call"} and episode.completed,
+        "contiguous-seq": plain and any(turn.shown for turn in episode.of("model")),
+        "resume-completes": plain and last and last.of("kill") and episode.completed,
+        "sink-failure-contained": plain and episode.failed_deliveries,
+        "per-run-failure-count": plain and episode.failed_deliveries and counts_failures(episode),
+        # A refusal means something only if the same run is then accepted, unchanged.
+        "snapshot-mismatch": plain and last and _refused(last) and episode.completed,
+    }
+    return (rule for rule, applies in conditions.items() if applies)
+
+
+def write_before_emit(episode: Episode) -> Breaches:
+    delivered = episode.delivered_before
+    for turn in episode.of("model")[:1]:
+        if lost := [token for token in delivered if token not in turn.shown]:
+            again = ", and the work was done again" if _done_again(episode, lost) else ""
+            yield breach(
+                "write-before-emit",
+                "the observer was shown a step that the crash erased",
+                f"after the restart {turn}{again}",
+                f"a history with {listed(lost)} as the observer saw it",
+            )
+
+
+def _done_again(episode: Episode, lost: list[Token]) -> bool:
+    made = {str(token) for fact in episode.of("model", "tool") for token in fact.made}
+    return any(str(token) in made for token in lost)
+
+
+def no_reemit_on_resume(episode: Episode) -> Breaches:
+    """An event with any news in it is new, as it may be a snapshot of the whole run. So is a bare
+    call, which may stand for a step that is only now being settled."""
+    old = set(episode.delivered_before)
+    repeats = [
+        token
+        for event in episode.of("observer")
+        if old.issuperset(event.shown)
+        for token in event.shown
+        if token.kind != "call"
+    ]
+    if repeats:
+        message = "the observer was shown a finished step again"
+        yield breach("no-reemit-on-resume", message, listed(repeats), "events for new steps only")
+
+
+def contiguous_seq(episode: Episode) -> Breaches:
+    rule = "contiguous-seq"
+    mentions = Counter[Token]()  # how often a result comes in a history is the runtime's habit
+    for turn in episode.before("model"):
+        mentions |= Counter(token for token in turn.shown if token.kind == "result")
+    for turn in episode.of("model"):
+        distinct = list(dict.fromkeys(turn.shown))
+        steps = list(dict.fromkeys(token.step for token in distinct))
+        twice = [name for name, times in Counter(map(str, distinct)).items() if times > 1]
+        twice += [str(t) for t, times in mentions.items() if turn.shown.count(t) > times]
+        if twice:
+            yield breach(rule, "the model's history repeats a step", f"{twice[0]} twice", "once")
+        elif steps != list(range(1, len(steps) + 1)):
+            message = "the model's history has a gap, or is out of order"
+            yield breach(rule, message, listed(distinct), "steps 1, 2, 3")
+
+
+def resume_completes(episode: Episode) -> Breaches:
+    rule, op = "resume-completes", episode.order.op
+    if episode.error:
+        yield _bad_ending(rule, f"{op}() raised", episode, "the run to reach its answer")
+    elif episode.returned and not episode.answered:
+        yield _bad_ending(rule, f"{op}() returned before the model answered", episode, "an answer")
+    for turn in episode.of("model"):
+        if any(token.kind == "answer" for token in turn.shown):
+            yield breach(rule, "the model was asked again after its answer", turn, "no more turns")
+        elif skipped := _skipped_calls(episode, turn):
+            message = "the run went on without the result of a call"
+            yield breach(rule, message, turn, f"a result for {listed(skipped)}")
+
+
+def _skipped_calls(episode: Episode, turn: Fact) -> list[Token]:
+    """Calls with no result, but for those that a crash left in doubt: a runtime may rightly tell
+    the model so instead of making them again, and may count a batch as one action."""
+    settled = {token.place for token in turn.shown if token.kind == "result"}
+    begun = {call.shown[0].place for call in episode.before("tool")}
+    batches_in_doubt = {step for step, _ in begun} - {step for step, _ in settled}
+    return [
+        token
+        for token in turn.shown
+        if token.kind == "call"
+        and token.place not in settled | begun
+        and token.step not in batches_in_doubt
+    ]
+
+
+def sink_failure_contained(episode: Episode) -> Breaches:
+    rule, failed = "sink-failure-contained", episode.failed_deliveries[0]
+    if episode.ending is None:
+        return
+    if not episode.completed:
+        yield _bad_ending(rule, "a raising observer ends the run", episode, "the run to go on")
+    elif failed is episode.of("observer")[-1]:
+        kinds = {token.kind for token in failed.shown}  # what this channel is known to carry
+        later = [f for f in episode.of("model", "tool") if f.began > failed.began]
+        if unseen := [token for fact in later for token in fact.made if token.kind in kinds]:
+            message = "a raising observer is shown nothing more"
+            yield breach(rule, message, "no later event", listed(unseen))
+
+
+def counts_failures(episode: Episode) -> bool:
+    return episode.ending is not None and episode.ending.delivery_failures is not None
+
+
+def per_run_failure_count(episode: Episode) -> Breaches:
+    if not (episode.ending and counts_failures(episode)):
+        return
+    if all(event.began < episode.of("return")[0].began for event in episode.of("observer")):
+        message = "event_delivery_failures is not the number of this call's failed emits"
+        got, failed = episode.ending.delivery_failures, len(episode.failed_deliveries)
+        yield from unless_same("per-run-failure-count", message, got, failed)
+
+
+def cancel_passes_through(episode: Episode) -> Breaches:
+    rule, struck = "cancel-passes-through", episode.struck
+    if not (episode.ending and struck):
+        return
+    # A scope's cancel need not arrive at all, if the rest of the run is shielded and then over.
+    if not episode.ending.cancelled and (struck.ending == "cancelled" or episode.error):
+        message = "the cancel became another error" if episode.error else "the cancel was swallowed"
+        yield _bad_ending(rule, message, episode, "a cancel")
+    # The run may be ahead of its observer, so then only the caller's leaving is too late.
+    deadline = episode.of("return")[0].began
+    if struck.what != "observer" and struck.ended is not None:
+        deadline = min(deadline, struck.ended)
+    for later in episode.of("model", "tool"):
+        if later.began > deadline and later.ending == "returned":
+            yield breach(rule, "the run went on after the cancel", later, "no new work")
+
+
+def refuses_changed_settings(episode: Episode) -> Breaches:
+    unfinished = uses_changed_setting(episode) and not episode.earlier[-1].answered
+    if unfinished and episode.ending and not _refused(episode):
+        outcome, got = _outcome_of_change(episode)
+        setting = str(episode.order.change).replace("_", " ")
+        found = breach("snapshot-mismatch", f"a changed {setting} {outcome}", got, "a refusal")
+        yield replace(found, traceback=episode.error.traceback if episode.error else None)
+
+
+def uses_changed_setting(episode: Episode) -> bool:
+    if episode.order.change == "prompt":
+        return any(turn.prompts for turn in episode.before("model"))
+    return bool(episode.order.change and episode.before(episode.order.change))
+
+
+def _refused(episode: Episode) -> bool:
+    return uses_changed_setting(episode) and bool(episode.error) and not episode.of(*SEAMS)
+
+
+def _outcome_of_change(episode: Episode) -> tuple[str, str]:
+    turns = episode.of("model")
+    if episode.error:
+        return "fails the run midway", repr(episode.error)
+    if not episode.answered:
+        return "silently drops work", "a normal return, before the model had answered"
+    if skipped := [call for turn in turns for call in _skipped_calls(episode, turn)]:
+        return "silently drops work", f"no result for {listed(skipped)}"
+    old, _ = SETTINGS["prompt"]
+    if episode.order.change == "prompt" and all(turn.prompts == (old,) for turn in turns):
+        return "is ignored: the old one is pinned", "the run went on under the old prompt"
+    return "is silently adopted", "one run, made under two settings"
+
+
+def _bad_ending(rule: str, message: str, episode: Episode, wanted: str) -> Violation:
+    error = episode.error
+    found = breach(rule, message, repr(error) if error else "a normal return", wanted)
+    return replace(found, traceback=error.traceback if error else None)

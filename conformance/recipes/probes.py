@@ -1,0 +1,93 @@
+"""The sweeps for a recipe. Each call costs a process, so the runs are short and few."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+
+from conformance.engine.exploring import Explorer, Probe
+from conformance.engine.player import Setup
+from conformance.engine.scenario import Step, step
+from conformance.recipes.history import SEAMS, SETTINGS
+from conformance.recipes.player import NEED_A_KILL, RecipePlayer
+from conformance.rules import rules_for
+
+_RESUME = step("resume")
+_TWO_STEPS = step("start", calls=[1, 1])
+_RUNS = (  # those that a small budget keeps come first
+    _TWO_STEPS,
+    step("start", calls=[2], slow=True),
+    step("start", calls=[1], slow=True),
+    step("start", calls=[2]),
+    step("start", calls=[1, 3, 1], slow=True),
+    step("start", calls=[2, 2]),
+    step("start", calls=[1] * 11),
+)
+_RESUMING = "write-before-emit no-reemit-on-resume contiguous-seq resume-completes no-hang"
+_MOST_POINTS = 60  # for a channel that never stops
+
+
+def probes(setup: Setup, backend: str) -> Iterator[Probe]:
+    def probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
+        return Probe(name, frozenset(rules.split()), RecipePlayer, explore, wave)
+
+    yield probe("basics", " ".join(rules_for("recipe")), _basics, wave=0)
+    yield probe("observer failures", "sink-failure-contained per-run-failure-count", _failures)
+    for how in ("task", "scope") if backend == "asyncio" else ("scope",):
+        yield probe(f"cancel {how}", "cancel-passes-through", partial(_cancels, how=how))
+    if not setup.durable:
+        return
+    for setting in SETTINGS:  # side by side, so that each gets a counterexample of its own
+        yield probe(f"new {setting}", "snapshot-mismatch", partial(_changes, setting=setting))
+    # The first run finds most faults, and then the others need not shrink them again.
+    for number, start in enumerate(_RUNS[: 2 + setup.budget.points // 15], 1):
+        yield probe(f"kills {number}", _RESUMING, partial(_kills, start=start), min(number, 2))
+    if setup.budget.examples:
+        yield probe("second kills", _RESUMING, _second_kills, wave=2)
+
+
+def not_applicable(setup: Setup) -> dict[str, str]:
+    return {} if setup.durable else dict.fromkeys(NEED_A_KILL, "durability is none")
+
+
+def _basics(explorer: Explorer) -> None:
+    explorer.play(_TWO_STEPS)
+
+
+def _kills(explorer: Explorer, start: Step) -> None:
+    """The last kill at the observer comes too late, which leaves a finished run to resume."""
+    calls = start.args["calls"]
+    for seam, points in (
+        ("observer", _MOST_POINTS),
+        ("tool", sum(calls)),
+        ("model", len(calls) + 1),
+    ):
+        for nth in range(1, points + 1):
+            if not explorer.play(step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
+                break
+
+
+def _second_kills(explorer: Explorer) -> None:
+    points = [{"seam": seam, "nth": nth} for seam in SEAMS for nth in (1, 2, 3)]
+    cases = product(_RUNS[:4], points, [point for point in points if point["nth"] != 3])
+    for start, first, second in explorer.sample(cases, explorer.budget.examples // 6):
+        explorer.play(step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
+
+
+def _cancels(explorer: Explorer, how: str) -> None:
+    for nth, seam in product((1, 2) if explorer.budget.examples else (1,), SEAMS):
+        explorer.play(step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
+
+
+def _failures(explorer: Explorer) -> None:
+    for fails in ([1], [1, 2]):
+        explorer.play(_TWO_STEPS.but(observer_fails=fails))
+    if explorer.setup.durable:
+        killed = step("kill", _TWO_STEPS.but(observer_fails=[1]), seam="model", nth=3)
+        explorer.play(killed, _RESUME.but(observer_fails=[1]))
+
+
+def _changes(explorer: Explorer, setting: str) -> None:
+    """A slow run has had the time to store its first step, so there is something to resume."""
+    for seam in ("tool", "model"):
+        killed = step("kill", _TWO_STEPS.but(slow=True), seam=seam, nth=2)
+        explorer.play(killed, _RESUME.but(change=setting), _RESUME)
