@@ -1,0 +1,139 @@
+"""LangGraph's `BaseCheckpointSaver`, through its async methods and its sync ones.
+
+Left open by LangGraph, and so not checked: order across threads and namespaces, `list` given a
+checkpoint's id, the parent of a checkpoint whose parent was removed, and the methods marked beta.
+The serializer turns a lone surrogate into "?" on purpose.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Self
+
+from conformance.engine.scenario import Step, step
+from conformance.engine.values import same
+from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
+from conformance.storage.specs.langgraph import choices, model, promises
+from conformance.storage.specs.langgraph.abilities import Abilities
+from conformance.storage.specs.langgraph.driver import Driver
+from conformance.storage.specs.langgraph.model import Threads
+
+_UNSAID = ("versions", "changed", "absent", "sync")
+
+
+@dataclass(frozen=True)
+class LangGraphSpec(Spec[Threads]):
+    noun = "saver"
+    warm_up = (step("put"), step("put_writes"), step("put", ns=choices.CHILD))
+
+    can: Abilities = field(default_factory=Abilities)
+
+    @classmethod
+    async def fit(cls, subject: Any) -> Self:
+        return cls(await Abilities.of(subject))
+
+    @property
+    def ops(self) -> Sequence[Op]:
+        return _ops(self.can)
+
+    @property
+    def contenders(self) -> Sequence[Step]:
+        return step("put"), step("put_writes", task=2)
+
+    @property
+    def not_applicable(self) -> Mapping[str, str]:
+        rules = ("cancel-is-atomic", "cancel-passes-through", "loop-stays-free")
+        return dict.fromkeys(rules if self.can.sync_only else (), "it has only sync methods")
+
+    def empty(self) -> Threads:
+        return {}
+
+    def resolve(
+        self, state: Threads, op: str, args: Mapping[str, Any], serials: Serials
+    ) -> list[Call]:
+        chosen = dict(args)
+        plan = choices.Plan(state, chosen.pop("key"), serials, self.can.version_style)
+        sync = chosen.pop("sync", False)
+        getattr(plan, op)(**chosen)
+        if sync and plan.calls:
+            plan.calls[-1] = replace(plan.calls[-1], args={**plan.calls[-1].args, "sync": True})
+        return plan.calls
+
+    def apply(self, state: Threads, call: Call) -> tuple[Threads, Any]:
+        return model.apply(state, call)
+
+    def looks(self, state: Threads, key: str) -> list[Call]:
+        copies = [name for name, thread in state.items() if thread.copy_of == key]
+        return [Call("list", key, {"thread": name, "ns": None}) for name in (key, *copies)]
+
+    async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:
+        return await Driver(subject, self._is_sync(call)).perform(call, caller)
+
+    def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
+        if call.op == "get_tuple" and got and wanted:
+            return self._comparable_tuple(got, wanted)
+        if call.op != "list":
+            return got, wanted
+        if call.args["ns"] is None:
+            got, wanted = (sorted(each, key=_namespace_of) for each in (got, wanted))
+        ids = [[each["id"] for each in answer] for answer in (got, wanted)]
+        if ids[0] != ids[1]:
+            return f"checkpoints {ids[0]}", f"checkpoints {ids[1]}"
+        pairs = list(map(self._comparable_tuple, got, wanted))
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+    def describe(self, call: Call) -> str:
+        plain = ("", None, choices.USUAL_METADATA)
+        args = {k: v for k, v in call.args.items() if k not in _UNSAID and v not in plain}
+        if call.op == "get_next_version":
+            return "get_next_version(...)"
+        first = call.key
+        for name in call.args.keys() & {"thread", "threads", "runs"}:
+            first, _ = call.args[name], args.pop(name, None)
+        return source(("" if self._is_sync(call) else "a") + call.op, first, **args)
+
+    def promise(self, rule: str, call: Call | None) -> str:
+        return promises.promise(rule, call)
+
+    def _is_sync(self, call: Call) -> bool:
+        return self.can.sync_only or "sync" in call.args
+
+    def _comparable_tuple(self, got: dict[str, Any], wanted: dict[str, Any]) -> tuple[Any, Any]:
+        if "parent" not in wanted:
+            got = {name: value for name, value in got.items() if name != "parent"}
+        if not self.can.sorts_writes:
+            got, wanted = (
+                {**each, "writes": sorted(each["writes"], key=lambda write: str(write[:2]))}
+                for each in (got, wanted)
+            )
+        if same(got, wanted):
+            return wanted, wanted
+        if got.keys() != wanted.keys():  # show just the fields that the driver found wrong
+            return {name: got[name] for name in got.keys() - wanted.keys()}, "as it was put"
+        return got, _without_surrogates(wanted, got)
+
+
+@cache
+def _ops(can: Abilities) -> list[Op]:
+    def fitted(op: Op) -> Op:
+        if op.name == "list" and not can.lists_all_threads:
+            op = replace(op, pools={**op.pools, "threads": ("one",)})
+        if op.name in can.also_sync:  # solo, as twins need not guard against each other
+            op = replace(op, pools={**op.pools, "sync": (False, True)}, solo=(*op.solo, "sync"))
+        return op
+
+    return [fitted(op) for op in choices.OPS if op.name not in can.lacks]
+
+
+def _namespace_of(view: dict[str, Any]) -> tuple[str, str]:
+    return str(view["thread"]), str(view["ns"])
+
+
+def _without_surrogates(wanted: Any, got: Any) -> Any:
+    if isinstance(wanted, str):
+        return wanted if wanted == got else wanted.encode(errors="replace").decode()
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        return {key: _without_surrogates(value, got.get(key)) for key, value in wanted.items()}
+    if isinstance(wanted, list) and isinstance(got, list) and len(got) == len(wanted):
+        return list(map(_without_surrogates, wanted, got))
+    return wanted
