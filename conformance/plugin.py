@@ -1,6 +1,13 @@
-"""The pytest plugin: every pytest run loads it, so it imports nothing of the kit's."""
+"""The pytest plugin: every pytest run loads it, so it imports nothing of the kit's until needed."""
+
+import os
+from collections.abc import Generator
+from typing import Any
 
 import pytest
+
+_FORMATS = ("json", "junit", "markdown", "html")
+_SEED = pytest.StashKey[int]()  # for the suites that are given none
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -9,11 +16,58 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--conformance-seed", metavar="N", type=int, help="repeat an earlier run")
     group.addoption("--conformance-jobs", metavar="N", type=int, help="worker processes")
     group.addoption("--conformance-replay", metavar="FILE", help="play only this saved failure")
+    for name in _FORMATS:
+        group.addoption(f"--conformance-{name}", metavar="FILE", help=f"write a {name} report")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    from_controller = getattr(config, "workerinput", {})
+    fresh = int.from_bytes(os.urandom(4)) % 1_000_000  # `random` may have been seeded by a plugin
+    config.stash[_SEED] = from_controller.get("conformance_seed", fresh)
+    files = {
+        name: config.invocation_params.dir / os.path.expanduser(file)
+        for name in _FORMATS
+        if (file := config.getoption(f"conformance_{name}"))
+    }
+    if files and not config.option.collectonly:
+        from conformance.suites import gathering
+
+        config.pluginmanager.register(gathering.Sender())
+        if not from_controller:
+            config.pluginmanager.register(gathering.Writer(files))
 
 
 @pytest.fixture
 def conformance_report(request: pytest.FixtureRequest) -> object:
     """The exploration behind an item of a `conformance.suite`."""
-    from conformance.suites import report_for
+    from conformance.suites.exploring import report_for
 
-    return report_for(request)
+    return report_for(request, request.config.stash[_SEED])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["conformance_seed"] = node.config.stash[_SEED]
+
+
+@pytest.hookimpl(optionalhook=True, wrapper=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
+    """Only the default scheduler is replaced, never one that the user chose or wrote."""
+    from conformance.suites.scheduling import SuiteScheduling
+
+    chosen = yield
+    return SuiteScheduling(config, log) if type(chosen) is SuiteScheduling.__base__ else chosen
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Under `--dist loadgroup`, each suite is a group, unless the user has put it in one."""
+    if config.getoption("loadgroup", False):
+        from conformance.suites.names import suite_of
+
+        groups: dict[str, str] = {}
+        for item in items:
+            if (name := suite_of(item.nodeid)) and not item.get_closest_marker("xdist_group"):
+                item.add_marker(
+                    pytest.mark.xdist_group(groups.setdefault(name, f"suite{len(groups)}"))
+                )

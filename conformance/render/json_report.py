@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from conformance.render.digest import passed
 from conformance.results import Report, Result
 
 SCHEMA_VERSION = 1
@@ -13,8 +14,8 @@ SCHEMA_VERSION = 1
 def render(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
     if len(reports) == 1 and not problems:  # until `check` calls `write_report`
         return render_one(reports[0])
-    ok = not problems and all(report.ok for report in reports)
-    return _document(ok=ok, problems=problems, subjects=[_report(each) for each in reports])
+    ok = passed(reports, problems)
+    return _document(ok=ok, problems=list(problems), subjects=[_report(each) for each in reports])
 
 
 def render_one(report: Report) -> str:
@@ -32,3 +33,10 @@ def _report(report: Report) -> dict[str, Any]:
 def _result(result: Result) -> dict[str, Any]:
     shortest = {"steps": result.steps, "replay": result.replay} if result.counterexamples else {}
     return asdict(result) | shortest
+
+
+def parse(text: str) -> Report:
+    """Reverse `render_one`."""
+    import msgspec
+
+    return msgspec.convert(json.loads(text), Report)

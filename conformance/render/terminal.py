@@ -1,15 +1,14 @@
 """The table of rules, and each failure in full. All is `Text`, so nothing is read as markup."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from conformance.render.text import describe, printable
+from conformance.render import digest
+from conformance.render.text import describe, printable, score
 from conformance.results import Report, Result, Verdict
 from conformance.rules import RULES
 
@@ -45,72 +44,31 @@ def progress(name: str) -> Iterator[Callable[[int, int, str], None]]:
 
 def print_report(report: Report) -> None:
     console = Console(highlight=False, soft_wrap=True)
-    about = f"{report.kind}, durability {report.durability}"
-    about += f", profile {report.profile}, seed {report.seed}"
-    console.print(Text.assemble((printable(report.subject), "bold"), f"  ({about})\n"))
-    unused = _unused_backends(report)
-    results = [result for result in report.results if result.backend not in unused]
-    console.print(_table(results), soft_wrap=False)
-    for backend, reason in unused.items():
+    name = printable(report.subject)
+    console.print(Text.assemble((name, "bold"), f"  ({digest.about(report)})\n"))
+    console.print(_table(report), soft_wrap=False)
+    for backend, reason in digest.unused_backends(report).items():
         console.print(Text(printable(f"{backend} is skipped: {reason}"), "dim"))
-    for alike in _failures(results):
-        first = alike[0]
-        rules, backends = (
-            ", ".join(dict.fromkeys(getattr(r, n) for r in alike)) for n in ("rule", "backend")
-        )
-        console.print(
-            Text(f"\n{first.verdict.upper()} {rules} [{backends}]", _STYLES[first.verdict])
-        )
-        console.print(Text(describe(first)))
+    for failure in digest.failures(report):
+        verdict = failure.first.verdict
+        console.print(Text(f"\n{verdict.upper()} {failure.title}", _STYLES[verdict]))
+        console.print(Text(describe(failure.first)))
     for warning in report.warnings:
         console.print(Text(printable(f"\nwarning: {warning}"), "yellow"))
-    counts = Counter(result.verdict for result in results)
-    summary = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
     took = f" in {report.seconds:.1f} s" if report.seconds else ""
-    console.print(Text(f"\n{summary}{took}", "bold green" if report.ok else "bold red"))
+    style = "bold green" if report.ok else "bold red"
+    console.print(Text(f"\n{digest.summary([report])}{took}", style))
 
 
-def _unused_backends(report: Report) -> dict[str, str]:
-    prefix = "it does not run on"
-    return {r.backend: r.message for r in report.results if r.message.startswith(prefix)}
-
-
-def _table(results: list[Result]) -> Table:
-    table = Table("rule", *dict.fromkeys(r.backend for r in results), "", box=None, pad_edge=False)
+def _table(report: Report) -> Table:
+    table = Table("rule", *digest.backends(digest.shown(report)), "", box=None, pad_edge=False)
     for column in table.columns[:-1]:
         column.no_wrap = True
-    for rule, group in groupby(results, lambda result: result.rule):
-        row = list(group)
-        cells = [Text(f"{r.verdict} {r.exercised or ''}".strip(), _STYLES[r.verdict]) for r in row]
+    for rule, row in digest.rows(report).items():
         name = Text(rule, "bold" if RULES[rule].headline else "")
-        table.add_row(name, *cells, Text(printable(next(filter(None, map(_note, row)), "")), "dim"))
+        table.add_row(name, *map(_cell, row), Text(printable(digest.note(row)), "dim"))
     return table
 
 
-def _note(result: Result) -> str:
-    if result.verdict in (Verdict.SKIPPED, Verdict.KNOWN) or _is_unexercised(result):
-        return result.message
-    return "{} of {} points".format(*result.points) if result.points else ""
-
-
-def _is_unexercised(result: Result) -> bool:
-    return result.message.startswith("never exercised")
-
-
-def _failures(results: list[Result]) -> list[list[Result]]:
-    """Groups of results that show one failure, on two back ends or under two rules."""
-    groups: list[list[Result]] = []
-    for result in results:
-        if result.verdict not in (Verdict.VIOLATED, Verdict.INCONCLUSIVE) or _is_unexercised(
-            result
-        ):
-            continue
-        for group in groups:
-            first = group[0]
-            related = first.rule == result.rule or (first.steps and first.steps == result.steps)
-            if related and (first.verdict, first.message) == (result.verdict, result.message):
-                group.append(result)
-                break
-        else:
-            groups.append([result])
-    return groups
+def _cell(result: Result | None) -> Text:
+    return Text(score(result), _STYLES[result.verdict]) if result else Text()

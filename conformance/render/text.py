@@ -25,6 +25,10 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
+def score(result: Result) -> str:
+    return f"{result.verdict} {result.exercised or ''}".strip()
+
+
 def describe(result: Result) -> str:
     """The rule, then each counterexample."""
     found = result.counterexamples

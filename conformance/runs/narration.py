@@ -14,6 +14,7 @@ _MARKS = {
     "fail": "failure",
     "rival": "failure",
 }
+_LANES = {"append": "store", "read": "store", "model": "calls", "execute": "calls", "emit": "sink"}
 
 
 def line(order: Order, facts: Sequence[Fact], backend: str) -> str:
@@ -53,16 +54,43 @@ def _remarks(order: Order, facts: Sequence[Fact], backend: str) -> Iterator[str]
 def spans(order: Order, facts: Sequence[Fact], offset: int, offence: str) -> Iterator[Span]:
     """`offence` is the text of the violation, which names the calls to highlight."""
     run = f"run {order.settings.run_id}"
+    first = min((fact.began for fact in facts), default=0)
     last = max((f.began if f.ended == NEVER else f.ended for f in facts), default=0)
-    yield Span(
-        f"{order.op}()", run, offset + min((f.began for f in facts), default=0), offset + last + 1
-    )
+    calls = [fact for fact in facts if fact.seam in _LANES]
+    cancel = next((fact.began for fact in facts if fact.seam == "cancel"), None)
+    offenders = {fact.began for fact in _offenders(calls, offence, cancel)}
+    kept_cancel = cancel is not None and offence.endswith(" a cancel")
+    mark = "offending" if kept_cancel else None
+    yield Span(f"{order.op}()", run, offset + first, offset + last + 1, mark)
     for fact in facts:
         start = offset + fact.began
         if fact.seam in _MARKS:
             yield Span(fact.seam, f"{run}: faults", start, start + 1, _MARKS[fact.seam])
-        elif fact.seam in ("append", "read", "model", "execute", "emit"):
-            lane = {"append": "store", "read": "store", "emit": "sink"}.get(fact.seam, "calls")
-            mark = "failure" if fact.failure else None
-            mark = "offending" if "(" in str(fact) and str(fact) in offence else mark
-            yield Span(str(fact), f"{run}: {lane}", start, offset + min(fact.ended, last) + 1, mark)
+        elif fact.seam in _LANES:
+            mark = "offending" if fact.began in offenders else "failure" if fact.failure else None
+            end = offset + min(fact.ended, last) + 1
+            yield Span(str(fact), f"{run}: {_LANES[fact.seam]}", start, end, mark)
+
+
+def _offenders(calls: Sequence[Fact], offence: str, cancel: int | None) -> Iterator[Fact]:
+    """The calls that the violation names, each with the write that it should have followed."""
+    for position, call in enumerate(calls):
+        later = calls[position + 1 :]
+        if "(" in str(call) and str(call) in offence:
+            yield call
+            if call.seam == "emit" and "append" in offence:
+                stored = f"append(StepCompleted {getattr(call.argument.step, 'index', '?')}"
+                yield from (f for f in calls if str(f).startswith((f"{stored})", f"{stored} ")))
+        elif call.seam in ("model", "execute") and offence.startswith(f"{call} "):
+            before = calls[position - 1]
+            declared = position and _is_intent(before) and before.ended < call.began
+            if not declared or (cancel is not None and call.began > cancel):
+                yield call
+            if not declared:
+                yield from filter(_is_intent, [before, *later[:1]] if position else later[:1])
+        elif call.failure == "cancel" and offence.endswith(" a cancel"):
+            yield call
+
+
+def _is_intent(call: Fact) -> bool:
+    return str(call).startswith("append(Intent")

@@ -1,0 +1,117 @@
+"""The one exploration behind all the items of a suite."""
+
+import math
+import os
+import pickle
+import shlex
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from conformance import checking, targets
+from conformance.engine import replays
+from conformance.render.text import printable
+from conformance.results import Report
+from conformance.subject import Subject, UsageError, as_subject
+from conformance.suites.gathering import EXPLORED
+from conformance.suites.names import CASE, without_case
+
+_Cases = set[tuple[str, str]]
+
+_REPORTS = pytest.StashKey[dict[str, Report | UsageError]]()
+_SELECTED = pytest.StashKey[dict[str, _Cases]]()
+
+
+def report_for(request: pytest.FixtureRequest, default_seed: int) -> Report:
+    """The first item of a suite explores for all the others."""
+    subject, names = request.function.conformance_suite
+    fixtures = {n: request.instance if n == "self" else request.getfixturevalue(n) for n in names}
+    reports = request.config.stash.setdefault(_REPORTS, {})
+    name = suite_name(request.node)
+    if name not in reports:
+        try:
+            job = _job(request, name, _seeded(subject, request.config, default_seed), fixtures)
+            reports[name] = request.node.stash[EXPLORED] = _explore(job, request.session)
+        except UsageError as error:
+            reports[name] = error
+        else:
+            for warning in request.node.stash[EXPLORED].warnings:
+                warnings.warn(pytest.PytestWarning(warning), stacklevel=1)
+    report = reports[name]
+    if isinstance(report, UsageError):
+        pytest.fail(printable(str(report)), pytrace=False)
+    return report
+
+
+def suite_name(item: Any) -> str:
+    return without_case(item.nodeid, "-".join(item.callspec.params[CASE]))
+
+
+def _selected(session: pytest.Session) -> dict[str, _Cases]:
+    """The rules and back ends that this run wants, by suite."""
+    if _SELECTED not in session.stash:
+        suites = session.stash[_SELECTED] = defaultdict[str, _Cases](set)
+        for item in session.items:
+            if case := getattr(getattr(item, "callspec", None), "params", {}).get(CASE):
+                suites[suite_name(item)].add(case)
+    return session.stash[_SELECTED]
+
+
+def _seeded(subject: Subject, config: pytest.Config, default_seed: int) -> Subject:
+    seeds = (config.option.conformance_seed, subject.seed, default_seed)
+    return as_subject(subject, seed=next(seed for seed in seeds if seed is not None))
+
+
+def _job(
+    request: pytest.FixtureRequest, name: str, subject: Subject, fixtures: dict[str, Any]
+) -> checking.Job:
+    option, factory = request.config.option, subject.factory
+    function = f"{request.node.path}::{name.partition('::')[2].partition('[')[0]}"
+    selector = shlex.quote(function.removeprefix(f"{Path.cwd()}/"))
+    return checking.Job(
+        as_subject(
+            subject,
+            factory=lambda path, **more: factory(path=path, **fixtures, **more),
+            profile=option.conformance_profile or subject.profile,
+        ),
+        name,
+        target=None if fixtures else targets.name_of(request.function),
+        rules={rule for rule, _ in _selected(request.session)[name]},
+        jobs=_share_of_cores(request.session)
+        if option.conformance_jobs is None
+        else option.conformance_jobs,
+        cannot_fork=_why_not_fork(fixtures),
+        replay_command=f"pytest {selector} --conformance-replay={{}}",
+    )
+
+
+def _explore(job: checking.Job, session: pytest.Session) -> Report:
+    if file := session.config.option.conformance_replay:
+        saved = replays.load(Path(file))
+        if saved.subject != job.name:
+            return Report(job.name, saved.kind, saved.seed, "replay", saved.durability, ())
+        return checking.replay(job, saved)
+    report, cases = checking.run(job), _selected(session)[job.name]
+    return replace(report, results=tuple(r for r in report.results if (r.rule, r.backend) in cases))
+
+
+def _share_of_cores(session: pytest.Session) -> int | None:
+    """Under xdist, the suites that can run at one time divide the cores among them."""
+    workers: int = getattr(session.config, "workerinput", {}).get("workercount", 1)
+    rivals = min(workers, len(_selected(session)))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil((cores or 1) / rivals)
+
+
+def _why_not_fork(fixtures: dict[str, Any]) -> str | None:
+    """A live connection, lock or thread does not work as a copy in a child process."""
+    for name, value in fixtures.items():
+        try:
+            pickle.dumps(None if name == "self" else value)
+        except Exception:
+            return f"the fixture `{name}` cannot be pickled: pass its address, not a live object"
+    return None
