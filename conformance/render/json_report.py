@@ -12,8 +12,6 @@ SCHEMA_VERSION = 1
 
 
 def render(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
-    if len(reports) == 1 and not problems:  # until `check` calls `write_report`
-        return render_one(reports[0])
     ok = passed(reports, problems)
     return _document(ok=ok, problems=list(problems), subjects=[_report(each) for each in reports])
 
