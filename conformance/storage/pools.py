@@ -87,3 +87,13 @@ def value_for(choice: str | list[Any]) -> Any:
 
 def must_accept_id(key: str) -> bool:
     return re.fullmatch(r"[A-Za-z0-9_-]{1,64}", key) is not None
+
+
+def is_filler(value: Any) -> bool:
+    """Whether a step chose no value, and so was given a list of one serial number."""
+    return isinstance(value, list) and len(value) == 1 and type(value[0]) is int
+
+
+def text_for(value: Any, number: int) -> str:
+    """What stands for a value where only text fits."""
+    return value if isinstance(value, str) else f"text {number}"

@@ -1,0 +1,135 @@
+"""Google ADK's `BaseSessionService`.
+
+Left open by ADK, and so not checked: spaces round a session's id, which some services strip; the
+state in a listing; an event sent twice; and whether a service detects stale copies at all. One that
+detects the plainest must detect them all. pydantic writes NaN and infinity as null on purpose.
+"""
+
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from conformance.engine.scenario import Scenario, Step, step
+from conformance.engine.values import same, show
+from conformance.storage.client import Loan
+from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
+from conformance.storage.specs import frameworks
+from conformance.storage.specs.adk_session import choices, model
+from conformance.storage.specs.adk_session.model import Service
+
+_DAY = 86_400
+_BASE = "documented: BaseSessionService"
+
+
+@dataclass(frozen=True)
+class AdkSessionSpec(Spec[Service]):
+    noun = "service"
+    warm_up = (step("append_event"),)
+
+    epoch: float = 0.0  # events are stamped from here on, later than any session's creation
+    lacks: frozenset[str] = frozenset()
+    fences: bool = False  # it refuses an append through a stale copy
+
+    @classmethod
+    async def fit(cls, subject: Any) -> Self:
+        frameworks.require_version("google-adk", "2.17", "3")
+        from conformance.storage.specs.adk_session.driver import Driver, lacking
+
+        spec = cls(float(int(time.time()) + _DAY))
+        driver, answer = Driver(subject), None
+        rivalry = choices.Plan(Service(), {"key": "fitting", "meanwhile": "later"}, Serials())
+        with frameworks.trying():
+            for call in rivalry.calls("append_event"):
+                answer = await spec.perform(driver, call, Loan())
+        return replace(spec, lacks=await lacking(subject), fences=answer == model.STALE)
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(
+        cls, open_subject: Callable[..., AbstractAsyncContextManager[Any]]
+    ) -> AsyncIterator[Any]:
+        from conformance.storage.specs.adk_session.driver import Driver
+
+        async with open_subject() as service:
+            yield Driver(service)
+
+    @property
+    def ops(self) -> Sequence[Op]:
+        return [op for op in choices.OPS if op.name not in self.lacks]
+
+    @property
+    def contenders(self) -> Sequence[Step]:
+        return step("append_event"), step("append_event", key="b")
+
+    @property
+    def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
+        return choices.HARD_CASES
+
+    def empty(self) -> Service:
+        return Service()
+
+    def resolve(
+        self, state: Service, op: str, args: Mapping[str, Any], serials: Serials
+    ) -> list[Call]:
+        padded = args["key"] != args["key"].strip()
+        return [] if padded else choices.Plan(state, args, serials).calls(op)
+
+    def apply(self, state: Service, call: Call) -> tuple[Service, Any]:
+        return model.apply(state, call, fences=self.fences)
+
+    def looks(self, state: Service, key: str) -> list[Call]:
+        usual, *others = choices.OWNERS
+        owners = [usual, *(owner for owner in others if (*owner, key) in state.sessions)]
+        return [Call("get_session", key, {"owner": owner}) for owner in owners]
+
+    async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:
+        return await subject.perform(call, caller, self.epoch)
+
+    def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
+        if call.op == "list_sessions":
+            return sorted(each[:3] for each in got), sorted(wanted)
+        if wanted == model.GONE:  # how a service says so is open; a look shows what it stored
+            return wanted, wanted
+        if same(got, wanted):
+            return wanted, wanted
+        if all(isinstance(each, dict) and "events" in each for each in (got, wanted)):
+            ids = [", ".join(event["id"] for event in each["events"]) for each in (got, wanted)]
+            if ids[0] != ids[1]:
+                return f"events [{ids[0]}]", f"events [{ids[1]}]"
+            if call.op == "create_session":  # whether this copy keeps `temp:` state is open
+                got = {**got, "state": model.lasting(got["state"])}
+        return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)
+
+    def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
+        times = [each[3] for each in got] if call.op == "list_sessions" else []
+        return None if times == sorted(times) else "the sessions are not listed oldest first"
+
+    def describe(self, call: Call) -> str:
+        args = dict(call.args)
+        if "copy" in args:
+            events = ", ".join(map(_describe_event, args["events"]))
+            return f"{call.op}({args['copy']}, {events if call.op[-1] != 's' else f'[{events}]'})"
+        named = call.op not in ("list_sessions", "get_user_state") and "unnamed" not in args
+        address = [*args["owner"], *[call.key] * named]
+        shown = ("state", "num_recent_events", "after_timestamp")
+        line = source(call.op, *address, **{n: args[n] for n in shown if args.get(n) is not None})
+        return f"{line}  # as {args['into']}" if "into" in args else line
+
+    def promise(self, rule: str, call: Call | None) -> str:
+        if call and "copy" in call.args and rule == "concurrent-calls-serialize":
+            return f"{_BASE}.append_event, which raises StaleSessionError for a superseded session"
+        if rule in frameworks.IMPLIED or call is None:
+            return frameworks.IMPLIED.get(rule, _BASE)
+        if call.paged:
+            return "documented: GetSessionConfig"
+        if call.op in ("get_session", "create_session"):
+            return "implied: what was appended, in that order, as InMemorySessionService gives it"
+        return f"{_BASE}.{call.op}"
+
+
+def _describe_event(event: Mapping[str, Any]) -> str:
+    partial = ", partial=True" * ("partial" in event)
+    delta = show(event["state_delta"])
+    return f"Event({event['id']}, timestamp=t+{event['at']}, state_delta={delta}{partial})"
