@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from conformance.cli import check
+from conformance.cli import audit, check, gate
 from conformance.render import catalogue
 from conformance.render.text import printable
 from conformance.rules import RULES
@@ -37,6 +37,8 @@ def main() -> None:
 
 main.add_command(check.check)
 main.add_command(check.replay)
+main.add_command(gate.gate)
+main.add_command(audit.audit)
 
 
 @main.command()

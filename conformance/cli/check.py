@@ -1,12 +1,13 @@
 """`check` and `replay`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from conformance.cli.reporting import ReportFiles, report_options, write_reports
+from conformance.cli.reporting import ReportFiles, report_options, write_report
 from conformance.subject import UsageError
 
 
@@ -19,9 +20,17 @@ from conformance.subject import UsageError
 @click.option("--backend", "backends", multiple=True, metavar="asyncio|trio", help="Repeatable.")
 @click.option("--rule", "rules", multiple=True, help="Check only this rule. Repeatable.")
 @click.option("--jobs", type=int, help="Worker processes. [one for each core]")
+@click.option("--coverage", is_flag=True, help="List the subject's lines that are never reached.")
+@click.option("--source", multiple=True, help="A module or folder for --coverage. Repeatable.")
 @report_options
 def check(
-    target: str, rules: tuple[str, ...], jobs: int | None, report_files: ReportFiles, **options: Any
+    target: str,
+    rules: tuple[str, ...],
+    jobs: int | None,
+    coverage: bool,
+    source: tuple[str, ...],
+    report_files: ReportFiles,
+    **options: Any,
 ) -> None:
     """Check TARGET: a factory or a Subject, as module:name or file.py:name."""
     from conformance import checking, targets
@@ -29,10 +38,18 @@ def check(
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     subject = targets.load_subject(target, **given)
-    with terminal.progress(target) as progress:
+    meter = None
+    if coverage or source:
+        from conformance.gating import inspecting, reach
+
+        meter = reach.Meter(inspecting.bench_for(subject), source)
+    with terminal.progress(target) as progress, meter.running() if meter else nullcontext():
         report = checking.run(checking.Job(subject, target, target, rules, jobs, progress=progress))
     terminal.print_report(report)
-    write_reports([report], report_files)
+    if meter:
+        reached = meter.reach()
+        click.echo("\n  ".join([f"\ncoverage {reached}", *reached.never_reached]))
+    write_report(report, report_files)
     sys.exit(report.exit_status)
 
 

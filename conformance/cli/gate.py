@@ -1,0 +1,20 @@
+"""`gate`."""
+
+import sys
+
+import click
+
+from conformance.cli.reporting import ReportFiles, report_options, write_reports
+
+
+@click.command()
+@click.option("--update", is_flag=True, help="Approve the changes, by writing conformance.lock.")
+@click.option("--jobs", type=int, help="Worker processes. [one for each core]")
+@report_options
+def gate(update: bool, jobs: int | None, report_files: ReportFiles) -> None:
+    """Check what pyproject.toml lists, and fail on any change that is not approved."""
+    from conformance.gating import deciding
+
+    decision = deciding.run(update=update, jobs=jobs)
+    write_reports(decision.reports, report_files, problems=decision.problems)
+    sys.exit(decision.exit_status)

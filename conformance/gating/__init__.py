@@ -1,0 +1,1 @@
+"""The gate: what the project does now, against what `conformance.lock` approved."""

@@ -1,0 +1,44 @@
+"""A seam's `parameters()` are stored with each run, so a change strands the runs in flight."""
+
+import re
+from pathlib import Path
+
+from conformance.gating.inspecting import Bench
+from conformance.gating.notices import UPDATE, Notice, Weight, differences
+from conformance.render.text import printable
+
+_VARIES = "{varies with path}"
+
+
+def review(
+    name: str, bench: Bench, approved: dict[str, str] | None
+) -> tuple[dict[str, str], list[Notice]]:
+    first, second = _portable(bench), _portable(bench)
+    now = {
+        key: first[key] if first[key] == second[key] else _VARIES for key in first if key in second
+    }
+    if approved is None or approved == now:
+        return now, []
+    notice = Notice(
+        Weight.CHANGE,
+        name,
+        "parameters() changed",
+        differences(approved, now),
+        "every run in flight: its resume will raise ParameterMismatch.",
+        f"Restore them, or let those runs finish before you deploy, and approve with {UPDATE}.",
+    )
+    return now, [notice]
+
+
+def _portable(bench: Bench) -> dict[str, str]:
+    """The parameters on a new `path`, with the folders of this machine named and not spelt out."""
+    told = bench.introduce()
+    places = {str(told.path): "{path}", str(Path.cwd()): "{project}", str(Path.home()): "{home}"}
+    places.pop("/", None)
+    anywhere = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
+
+    def mask(text: str) -> str:
+        text = re.sub(rf"(?<![\w.-])(?:{anywhere})(?![\w-])", lambda found: places[found[0]], text)
+        return printable(text.replace(told.path.name, "{path.name}"))
+
+    return dict(sorted((mask(key), mask(value)) for key, value in told.parameters.items()))
