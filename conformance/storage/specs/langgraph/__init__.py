@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Self
 
-from conformance.engine.scenario import Step, step
+from conformance.engine.scenario import Scenario, Step, step
 from conformance.engine.values import same
 from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
 from conformance.storage.specs.langgraph import choices, model, promises
@@ -41,6 +41,11 @@ class LangGraphSpec(Spec[Threads]):
         return step("put"), step("put_writes", task=2)
 
     @property
+    def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
+        cases = [[s for s in case if s.op not in self.can.lacks] for case in choices.HARD_CASES]
+        return {"reads-match-writes": cases}
+
+    @property
     def not_applicable(self) -> Mapping[str, str]:
         rules = ("cancel-is-atomic", "cancel-passes-through", "loop-stays-free")
         return dict.fromkeys(rules if self.can.sync_only else (), "it has only sync methods")
@@ -54,6 +59,8 @@ class LangGraphSpec(Spec[Threads]):
         chosen = dict(args)
         plan = choices.Plan(state, chosen.pop("key"), serials, self.can.version_style)
         sync = chosen.pop("sync", False)
+        if op == "list" and not self.can.lists_all_threads:
+            chosen["threads"] = "one"
         getattr(plan, op)(**chosen)
         if sync and plan.calls:
             plan.calls[-1] = replace(plan.calls[-1], args={**plan.calls[-1].args, "sync": True})
@@ -116,8 +123,6 @@ class LangGraphSpec(Spec[Threads]):
 @cache
 def _ops(can: Abilities) -> list[Op]:
     def fitted(op: Op) -> Op:
-        if op.name == "list" and not can.lists_all_threads:
-            op = replace(op, pools={**op.pools, "threads": ("one",)})
         if op.name in can.also_sync:  # solo, as twins need not guard against each other
             op = replace(op, pools={**op.pools, "sync": (False, True)}, solo=(*op.solo, "sync"))
         return op

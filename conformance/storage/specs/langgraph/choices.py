@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from conformance.engine.scenario import step
 from conformance.storage.spec import Call, Op, Serials
 from conformance.storage.specs.langgraph import model
 from conformance.storage.specs.langgraph.model import Thread, Threads
@@ -111,6 +112,22 @@ OPS = (
         solo=("threads",),
     ),
     Op("get_next_version"),
+)
+_TWO_THREADS = [
+    step(op, key=key, ns=ns, **more)
+    for key in "ab"
+    for ns in _NAMESPACES[:3]
+    for op, more in (("put", {"metadata": 1}), ("put_writes", {}), ("put", {"changes": "x"}))
+]
+_READS = [step("get_tuple", key=key, ns=ns, id="first") for key in "ab" for ns in ("", CHILD)]
+HARD_CASES = (  # each takes several arguments at once, and sweeps vary one at a time
+    [step("put_writes", task=task, batch=batch) for task in _TASK_PATHS for batch in _BATCHES],
+    [step("put"), step("put"), step("put", parent="first"), step("put", changes="x")],
+    [*_TWO_THREADS, *_READS, step("list", threads="all")],
+    [*_TWO_THREADS, step("copy_thread"), step("put_writes", task=2), step("delete_thread")],
+    [*_TWO_THREADS, step("delete_for_runs")],
+    [*_TWO_THREADS, step("prune"), step("look"), step("prune", threads=2)],
+    [*_TWO_THREADS, step("prune", threads=2, strategy="delete")],
 )
 _DEFAULTS = {op.name: {name: pool[0] for name, pool in op.pools.items()} for op in OPS}
 

@@ -139,7 +139,11 @@ def _checkpoint(saved: Mapping[str, Any]) -> dict[str, Any]:
         "ts": "2026-01-02T03:04:05.678901+00:00",
         "channel_values": saved["values"],
         "channel_versions": versions,
-        "versions_seen": {"__input__": {}, "a": dict(versions), "b": dict([*versions.items()][:1])},
+        "versions_seen": {
+            "__input__": {},
+            "a": dict(versions),
+            "b": dict(sorted(versions.items())[:1]),
+        },
         "updated_channels": ["x"],
     }
 

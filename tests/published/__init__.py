@@ -1,0 +1,1 @@
+"""Published implementations. Each module here has `SUBJECTS`, keyed "distribution ClassName"."""
