@@ -2,7 +2,8 @@
 
 import os
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import click
 
 from reference_impls import demo as demo_agent
 from reference_impls.history import RunHistory
+
+_Job = Callable[[], Coroutine[None, None, None]]
 
 _PORT = click.IntRange(0, 65535)
 
@@ -26,12 +29,12 @@ def main() -> None:
 @click.option(
     "--pace",
     type=click.FloatRange(0, 10),
-    help="Seconds that the model takes for each word.  [default: 0.1 with --port, or else 0]",
+    help="Seconds that the model takes for each word.  [default: 0.2 with --port, or else 0]",
 )
 def demo(folder: Path, port: int | None, pace: float | None) -> None:
     """Run an offline agent in DIR, with a sub-agent, a failing tool, a crash and a resume."""
     if pace is None:
-        pace = 0 if port is None else 0.1
+        pace = 0 if port is None else 0.2
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -55,7 +58,7 @@ def timeline(folder: Path, port: int) -> None:
     _serve(RunHistory(folder, read_only=True), port, meanwhile=anyio.sleep_forever)
 
 
-def _serve(history: RunHistory, port: int, meanwhile: Callable[[], Awaitable[None]]) -> None:
+def _serve(history: RunHistory, port: int, meanwhile: _Job) -> None:
     try:
         from reference_impls.timeline import serve
     except ModuleNotFoundError as error:
@@ -74,7 +77,7 @@ def _serve(history: RunHistory, port: int, meanwhile: Callable[[], Awaitable[Non
             await serve(history, listener)
             tasks.cancel_scope.cancel()
 
-    with listener:
+    with listener, suppress(KeyboardInterrupt):
         click.echo(f"Timeline: http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl+C stops it)")
         anyio.run(both)
 

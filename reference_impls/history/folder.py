@@ -7,7 +7,6 @@ import uuid
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
 from typing import TypeAlias
@@ -19,6 +18,7 @@ from conformance.seams.exact_json import unwrap, wrap
 from reference_impls import line_log
 from reference_impls.files import make_folder, sync_folder
 from reference_impls.journal import envelope
+from reference_impls.journal.file import append_event
 
 
 class NotFound(LookupError):
@@ -94,23 +94,7 @@ class RunFolder:
         fields = envelope.plain_copy(payload)
         if files:
             fields["files"] = {role: self._keep(value) for role, value in files.items()}
-        made = []
-
-        def line_for(seq: int) -> bytes:
-            event = JournalEvent(
-                seq=seq,
-                id=f"evt_{uuid.uuid4().hex}",
-                run_id=run_id,
-                timestamp=datetime.now(UTC),
-                level=level,
-                type=type,
-                payload=fields,
-            )
-            made.append(event)
-            return envelope.to_line(event)
-
-        line_log.append(self.log(), line_for)
-        return made[0]
+        return append_event(self.log(), run_id, type, fields, level)
 
     def content(self, name: str) -> Content:
         try:

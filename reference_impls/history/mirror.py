@@ -71,7 +71,7 @@ class Mirror:
                 self._require_same(last, records[done - first_seq])
             for seq, record in enumerate(records[done + 1 - first_seq :], done + 1):
                 draft = self._draft(record, last)
-                source = {"recordSeq": seq, "recordDigest": _digest(record)}
+                source: dict[str, Json] = {"recordSeq": seq, "recordDigest": _digest(record)}
                 payload = {**words.scope(self._id), **draft.payload, **source}
                 last = self._folder.append(self._run_id, *draft._replace(payload=payload))
                 if isinstance(record, RunFinished):
@@ -80,8 +80,12 @@ class Mirror:
 
     def _newest(self, up_to: int) -> JournalEvent | None:
         with self._folder.events(before=sys.maxsize) as events:
-            own = (event for event in events if words.author(event) == self._id)
-            return next((event for event in own if 0 < words.record_seq(event) <= up_to), None)
+            for event in events:
+                if words.author(event) == self._id and 0 < words.record_seq(event) <= up_to:
+                    return event
+                if event.type in words.TASK_KINDS and words.child_of(event) == self._id:
+                    break  # the task that created it, so nothing of its own is older
+        return None
 
     def _require_same(self, event: JournalEvent, record: Record) -> None:
         if event.payload.get("recordDigest") != _digest(record):

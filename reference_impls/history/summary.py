@@ -1,12 +1,12 @@
 """What a run's events add up to: its state, and the graph of its invocations and tasks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from conformance.seams import JournalEvent
 from reference_impls.history import vocabulary as words
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Invocation:
     """`status` is `pending`, `open`, `completed`, `partial_success`, `failed` or `cancelled`."""
 
@@ -20,7 +20,7 @@ class Invocation:
     end_seq: int | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Task:
     """Work that one invocation gave another: a `delegation`, or a `handoff` of the whole run."""
 
@@ -56,6 +56,9 @@ class Summary:
             invocation.status != "open" for invocation in self.invocations.values()
         )
 
+    def copy(self) -> "Summary":
+        return replace(self, invocations=dict(self.invocations), tasks=dict(self.tasks))
+
     def add(self, event: JournalEvent) -> None:
         self.last_seq, self.last_id = event.seq, event.id
         if event.type == words.PRUNED:  # housekeeping does not make a run younger
@@ -63,44 +66,50 @@ class Summary:
             return
         self.updated_at = event.timestamp.isoformat()
         self.started_at = self.started_at or self.updated_at
-        invocation = self._invocation(words.author(event))
-        if event.type in words.ENDINGS:
-            invocation.status, invocation.end_seq = words.ENDINGS[event.type], event.seq
-        elif words.record_seq(event):  # also reopens one that was given up, and then resumed
-            invocation.status, invocation.end_seq = "open", None
-        match event.type:
-            case "run_started":
-                self.title = words.field(event.payload, "text", "")
-            case "model_completed":
-                invocation.model_turns += 1
-            case "tool_call_completed":
-                invocation.tools_completed += 1
-            case "tool_call_failed":
-                invocation.tools_failed += 1
-            case kind if kind in words.TASK_KINDS:
-                self._add_task(event, invocation)
-            case kind if kind.endswith("commit_completed"):
-                self.commits += 1
+        author = words.author(event)
+        self.invocations[author] = _after(event, self._invocation(author))
+        if event.type == "run_started":
+            self.title = words.field(event.payload, "text", "")
+        elif event.type in words.TASK_KINDS:
+            self._add_task(event, author)
+        elif event.type.endswith("commit_completed"):
+            self.commits += 1
         status = self._invocation(self.owner_id).status
         self.status = "open" if status == "pending" else status
 
     def _invocation(self, id: str) -> Invocation:
-        if id not in self.invocations:
-            name = id.removeprefix(words.invocation_for(self.run_id, ""))
-            self.invocations[id] = Invocation(id=id, name="main" if id == self.run_id else name)
-        return self.invocations[id]
+        if id in self.invocations:
+            return self.invocations[id]
+        return Invocation(id=id, name="main" if id == self.run_id else id.rpartition("/")[2])
 
-    def _add_task(self, event: JournalEvent, parent: Invocation) -> None:
+    def _add_task(self, event: JournalEvent, parent_id: str) -> None:
         task_id = words.field(event.payload, "taskId", "")
-        child = self._invocation(words.invocation_for(self.run_id, task_id))
-        child.parent_id, child.status = parent.id, "pending"
+        id = words.child_of(event)
+        self.invocations[id] = Invocation(
+            id=id, name=task_id, parent_id=parent_id, status="pending"
+        )
         task = self.tasks[task_id] = Task(
             id=task_id,
             kind=words.TASK_KINDS[event.type],
-            parent_id=parent.id,
-            invocation_id=child.id,
+            parent_id=parent_id,
+            invocation_id=id,
             title=words.field(event.payload, "text", ""),
             seq=event.seq,
         )
         if task.kind == "handoff":
-            self.owner_id = child.id
+            self.owner_id = id
+
+
+def _after(event: JournalEvent, invocation: Invocation) -> Invocation:
+    if event.type in words.ENDINGS:
+        return replace(invocation, status=words.ENDINGS[event.type], end_seq=event.seq)
+    if invocation.status != "open" and words.record_seq(event):  # it has started, or resumed
+        invocation = replace(invocation, status="open", end_seq=None)
+    match event.type:
+        case "model_completed":
+            return replace(invocation, model_turns=invocation.model_turns + 1)
+        case "tool_call_completed":
+            return replace(invocation, tools_completed=invocation.tools_completed + 1)
+        case "tool_call_failed":
+            return replace(invocation, tools_failed=invocation.tools_failed + 1)
+    return invocation

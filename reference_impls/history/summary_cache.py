@@ -2,7 +2,6 @@
 
 import hashlib
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
@@ -24,16 +23,15 @@ class SummaryCache:
     def of(self, folder: RunFolder) -> Summary:
         """The summary as of now. It is the caller's own, to keep or change."""
         saved = _load(folder)
-        summary = deepcopy(self._unsaved.get(folder.name, saved))
-        if summary is None or not _describes(summary, folder):
-            summary = _blank(folder)
+        known = self._unsaved.get(folder.name, saved)
+        summary = known.copy() if known and _describes(known, folder) else _blank(folder)
         with folder.events(after=summary.last_seq) as events:
             for event in events:
                 summary.add(event)
         if summary == saved or (self._may_save and summary.finished and _save(folder, summary)):
             self._unsaved.pop(folder.name, None)
         else:
-            self._unsaved[folder.name] = deepcopy(summary)
+            self._unsaved[folder.name] = summary.copy()
         return summary
 
 

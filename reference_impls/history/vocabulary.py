@@ -47,6 +47,10 @@ def author(event: JournalEvent) -> str:
     return field(field(event.payload, "eventScope", {}), "invocationId", event.run_id)
 
 
+def child_of(task_event: JournalEvent) -> str:
+    return invocation_for(task_event.run_id, field(task_event.payload, "taskId", ""))
+
+
 def record_seq(event: JournalEvent) -> int:
     """The place in the store of the record that an event mirrors, or 0 if it mirrors none."""
     return field(event.payload, "recordSeq", 0)

@@ -21,6 +21,7 @@ from conformance.seams.exact_json import wrap
 from reference_impls.history import Gone, NotFound, RunHistory
 from reference_impls.history.folder import Content
 from reference_impls.line_log import DamagedLog
+from reference_impls.shielding import uninterrupted
 
 View = Callable[[RunHistory, QueryParams], Awaitable[object]]
 
@@ -35,11 +36,16 @@ _HEADERS = [
 
 
 async def serve(history: RunHistory, listener: socket.socket) -> None:
-    """Serve until interrupted, on asyncio. There is no login, so `listener` must be on loopback."""
+    """Serve until a signal or a cancel, on asyncio. With no login, it is for loopback only."""
     config = uvicorn.Config(
         make_app(history), headers=_HEADERS, lifespan="off", ws="none", log_level="warning"
     )
-    await uvicorn.Server(config).serve([listener])
+    server = uvicorn.Server(config)
+    try:
+        await server.serve([listener])
+    finally:
+        if server.started and not server.should_exit:  # uvicorn does not clean up after a cancel
+            await uninterrupted(server.shutdown)
 
 
 def make_app(history: RunHistory) -> Starlette:

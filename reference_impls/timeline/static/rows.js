@@ -18,18 +18,20 @@ export class Rows {
     this.#onChoose = onChoose;
   }
 
-  /** Replace the list, keeping the event at the top of the view where it is. */
-  show(run, events) {
-    const top = this.#scroller.scrollTop;
-    const oldIndex = Math.floor(top / HEIGHT);
+  /** Replace the list. The top row in view stays in place, or with `keepEnd` a visible end. */
+  show(run, events, { keepEnd }) {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const oldIndex = Math.floor(scrollTop / HEIGHT);
     const anchor = this.#events[oldIndex];
     const newIndex = anchor ? events.findIndex((event) => event.seq >= anchor.seq) : -1;
+    let shift = newIndex < 0 ? 0 : newIndex - oldIndex;
+    if (keepEnd && this.#events.length * HEIGHT < scrollTop + clientHeight) {
+      shift = events.length - this.#events.length;
+    }
     this.#run = run;
     this.#events = events;
     this.#box.style.height = `${events.length * HEIGHT}px`;
-    if (newIndex >= 0 && newIndex !== oldIndex) {
-      this.#scroller.scrollTop = top + (newIndex - oldIndex) * HEIGHT;
-    }
+    if (shift) this.#scroller.scrollTop = scrollTop + shift * HEIGHT;
   }
 
   draw() {

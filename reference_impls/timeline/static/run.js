@@ -14,7 +14,7 @@ export function showRun(runId) {
   const previews = new Previews(byId("previews"), settle);
   let following = true;
   let lastTop = 0;
-  let feed; // what is loaded under the current filter; a late answer for an earlier one is dropped
+  let feed = emptyFeed(null); // replaced when the filter changes, so a late answer can be told apart
 
   const drawRun = onChange((run, chosen) => {
     const title = span("request", run.title);
@@ -24,9 +24,9 @@ export function showRun(runId) {
   });
 
   function choose(invocation, run) {
-    feed = { invocation, events: [], cursor: null, hasOlder: false, loadingOlder: false };
+    feed = emptyFeed(invocation);
     following = true;
-    const task = Object.values(run?.tasks ?? {}).find((each) => each.invocation_id === invocation);
+    const task = Object.values(run.tasks).find((each) => each.invocation_id === invocation);
     if (task) showTask(run, task);
     reporting(loadNewer);
   }
@@ -67,7 +67,9 @@ export function showRun(runId) {
 
   function drawRows() {
     const showAll = byId("show-automatic").checked;
-    rows.show(feed.run, feed.events.filter((event) => showAll || !isAutomaticProgress(event)));
+    const events = feed.events.filter((event) => showAll || !isAutomaticProgress(event));
+    // Rows arrive above the previews, and must not push away one that is being read.
+    rows.show(feed.run, events, { keepEnd: previews.beingRead });
   }
 
   function settle() {
@@ -97,8 +99,11 @@ export function showRun(runId) {
 
   document.title = `${runId} · Timeline`;
   byId("run").hidden = false;
-  choose(null);
   poll(loadNewer);
+}
+
+function emptyFeed(invocation) {
+  return { invocation, events: [], cursor: null, hasOlder: false, loadingOlder: false };
 }
 
 function isAutomaticProgress({ type, level, payload }) {

@@ -1,0 +1,49 @@
+"""What the tests of the run journal and the Timeline share."""
+
+import json
+
+from conformance.seams import Definition, Message, RunRequest
+from reference_impls import FileStore, Loop
+from reference_impls.executor import FunctionExecutor
+from reference_impls.history import JournalingStore
+from reference_impls.parser import JsonParser
+from reference_impls.simple import ScriptedModel
+
+
+def echo(text):
+    return text
+
+
+def fail():
+    raise OSError("no route to the database")
+
+
+def call(tool, **arguments):
+    return json.dumps({"tool": tool, "arguments": arguments})
+
+
+def answer(text):
+    return json.dumps({"answer": text})
+
+
+def agent(store, history, replies, tools=(echo, fail)):
+    return Definition(
+        model=ScriptedModel(replies),
+        parser=JsonParser(),
+        executor=FunctionExecutor(tools),
+        store=JournalingStore(store, history, JsonParser()),
+    )
+
+
+def request(run_id, brief="Go.", **options):
+    return RunRequest(run_id=run_id, messages=(Message(role="user", content=brief),), **options)
+
+
+async def run(history, run_id, *replies, tools=(echo, fail), **options):
+    """The records go to the test's scratch folder, apart from the history."""
+    definition = agent(FileStore("records"), history, replies, tools)
+    return await Loop().run(definition, request(run_id, **options))
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
