@@ -171,7 +171,7 @@ def _fields(kind: str, value: Any, number: int) -> dict[str, Any]:
         case "image":
             return saying("model", inline_data={"mime_type": "image/png", "data": b"\x89PNG\x00"})
         case "error":
-            error = {"error_code": "SAFETY", "error_message": text, "turn_complete": True}
+            error = {"error_code": "SAFETY", "error_message": f"no: {text}", "turn_complete": True}
             return base | error | {"custom_metadata": {"v": value}}
         case "partial":
             return saying("model", text=text) | {"partial": True}

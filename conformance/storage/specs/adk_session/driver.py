@@ -21,8 +21,10 @@ _REFUSALS: dict[type, Any] = {
 }
 _ID_ENDING = "-0000-4000-8000-000000000000"
 _HIGHEST_ID = 0xFFFFFFFF  # ids descend, so that an order by id is never the order of appending
-_COMPARED = {"invocation_id", "author", "content", "actions", "branch", "partial"} | {
-    *("long_running_tool_ids", "error_code", "error_message", "turn_complete", "custom_metadata")
+_ACTIONS = ("artifact_delta", "transfer_to_agent")
+_FIELDS = {
+    *("invocation_id", "author", "branch", "content", "long_running_tool_ids", "custom_metadata"),
+    *("partial", "turn_complete", "error_code", "error_message"),
 }
 
 
@@ -126,7 +128,7 @@ def _config(args: Mapping[str, Any], epoch: float) -> GetSessionConfig | None:
 
 
 def _event(planned: Mapping[str, Any], epoch: float) -> Event:
-    fields = {name: value for name, value in planned.items() if name in _COMPARED}
+    fields = {name: value for name, value in planned.items() if name in _FIELDS}
     fields["actions"] = {**planned.get("actions", {}), "state_delta": planned["state_delta"]}
     event_id = f"{_HIGHEST_ID - int(planned['id'][1:]):08x}{_ID_ENDING}"
     return Event(id=event_id, timestamp=epoch + planned["at"], **fields)
@@ -146,14 +148,13 @@ def _session_view(session: Any, epoch: float) -> dict[str, Any]:
 
 
 def _event_view(event: Any, epoch: float) -> dict[str, Any]:
-    fields = event.model_dump(include=_COMPARED, exclude_defaults=True)
-    fields.get("actions", {}).pop("state_delta", None)
-    if fields.get("long_running_tool_ids"):
-        fields["long_running_tool_ids"] = sorted(fields["long_running_tool_ids"])
+    fields = event.model_dump(include=_FIELDS, exclude_none=True)
+    fields["long_running_tool_ids"] = sorted(event.long_running_tool_ids or ())
+    fields["actions"] = {name: set_ for name in _ACTIONS if (set_ := getattr(event.actions, name))}
     return {
         "id": _short(event.id),
         "at": round(event.timestamp - epoch, 3),
         "state_delta": event.actions.state_delta,
         # A schema with a column for each field gives back an empty value for one that was unset.
-        **{name: value for name, value in fields.items() if value or name == "error_message"},
+        **{name: value for name, value in fields.items() if value},
     }
