@@ -17,6 +17,7 @@ from conformance.recipes.world import World
 HANDLE = "recipe"
 
 _FAILURES = "event_delivery_failures"
+_QUIET_SECONDS = 0.02
 
 
 async def carry_out(site: Site, path: Path, order: Order) -> Ending:
@@ -79,4 +80,6 @@ async def _watch_until_quiet(site: Site, recorder: Recorder) -> None:
     seen = None
     while recorder.calls_under_way or seen != recorder.count(*SEAMS):
         seen = None if recorder.calls_under_way else recorder.count(*SEAMS)
-        await site.clock.settle()
+        if recorder.count("cancel"):  # a write in a worker thread may come before the next step
+            await site.clock.settle()
+        await anyio.sleep(_QUIET_SECONDS)

@@ -15,6 +15,8 @@ def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
         checks = [cancel_passes_through]
     elif episode.order.change:
         checks = [refuses_changed_settings]
+    elif episode.earlier and _refused(episode.earlier[-1]):
+        checks = [refusal_does_no_harm]
     else:
         ends_well = sink_failure_contained if episode.failed_deliveries else resume_completes
         checks = [write_before_emit, no_reemit_on_resume, contiguous_seq, ends_well]
@@ -28,10 +30,11 @@ def _chances(episode: Episode) -> Iterator[str]:
     last = episode.earlier[-1] if episode.earlier else None
     killed_at_delivery = last and last.struck and last.struck.what == "observer"
     delivered = {token.kind for token in episode.delivered_before}
+    shows_what_is_stored = episode.of("model") or ("answer" in delivered and episode.completed)
     conditions = {
         "no-hang": True,
         "cancel-passes-through": episode.of("cancel"),
-        "write-before-emit": plain and killed_at_delivery and episode.of("model"),
+        "write-before-emit": plain and killed_at_delivery and shows_what_is_stored,
         "no-reemit-on-resume": plain and delivered - {"call"} and episode.completed,
         "contiguous-seq": plain and any(turn.shown for turn in episode.of("model")),
         "resume-completes": plain and last and last.of("kill") and episode.completed,
@@ -168,22 +171,34 @@ def cancel_passes_through(episode: Episode) -> Breaches:
 
 
 def refuses_changed_settings(episode: Episode) -> Breaches:
-    unfinished = uses_changed_setting(episode) and not episode.earlier[-1].answered
-    if unfinished and episode.ending and not _refused(episode):
+    if episode.ending and not _refused(episode) and not why_change_shows_nothing(episode):
         outcome, got = _outcome_of_change(episode)
-        setting = str(episode.order.change).replace("_", " ")
-        found = breach("snapshot-mismatch", f"a changed {setting} {outcome}", got, "a refusal")
+        found = breach("snapshot-mismatch", f"{_change_in(episode)} {outcome}", got, "a refusal")
         yield replace(found, traceback=episode.error.traceback if episode.error else None)
 
 
-def uses_changed_setting(episode: Episode) -> bool:
-    if episode.order.change == "prompt":
-        return any(turn.prompts for turn in episode.before("model"))
-    return bool(episode.order.change and episode.before(episode.order.change))
+def refusal_does_no_harm(episode: Episode) -> Breaches:
+    if episode.ending and not episode.completed:
+        message = f"{_change_in(episode.earlier[-1])} is rejected, and the run is lost"
+        yield _bad_ending("snapshot-mismatch", message, episode, "a resume under the old setting")
+
+
+def _change_in(episode: Episode) -> str:
+    return f"a changed {episode.order.change}".replace("_", " ")
+
+
+def why_change_shows_nothing(episode: Episode) -> str | None:
+    prompted = any(turn.prompts for turn in episode.before("model"))
+    if not (prompted if episode.order.change == "prompt" else episode.before("tool_name")):
+        return "the recipe uses neither world.prompt nor world.tool_name"
+    stored = any(each.carried_on for each in (*episode.earlier, episode))
+    if episode.earlier[-1].answered or not stored:
+        return "no unfinished run was stored"
+    return None
 
 
 def _refused(episode: Episode) -> bool:
-    return uses_changed_setting(episode) and bool(episode.error) and not episode.of(*SEAMS)
+    return bool(episode.order.change and episode.error) and not episode.of(*SEAMS)
 
 
 def _outcome_of_change(episode: Episode) -> tuple[str, str]:
@@ -194,10 +209,12 @@ def _outcome_of_change(episode: Episode) -> tuple[str, str]:
         return "silently drops work", "a normal return, before the model had answered"
     if skipped := [call for turn in turns for call in _skipped_calls(episode, turn)]:
         return "silently drops work", f"no result for {listed(skipped)}"
+    if not episode.carried_on:
+        return "silently drops work", "the run started over"
     old, _ = SETTINGS["prompt"]
     if episode.order.change == "prompt" and all(turn.prompts == (old,) for turn in turns):
-        return "is ignored: the old one is pinned", "the run went on under the old prompt"
-    return "is silently adopted", "one run, made under two settings"
+        return "is pinned to the old one", "the run went on under the old prompt"
+    return "is silently adopted", "the run went on under the new setting"
 
 
 def _bad_ending(rule: str, message: str, episode: Episode, wanted: str) -> Violation:

@@ -47,7 +47,7 @@ def tokens_in(text: str) -> tuple[Token, ...]:
 
 
 def listed(tokens: Iterable[Token]) -> str:
-    return ", ".join(map(str, dict.fromkeys(tokens))) or "no step"
+    return ", ".join(map(str, dict.fromkeys(tokens))) or "no steps"
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,12 @@ class Episode:
     @property
     def completed(self) -> bool:
         return self.returned and self.answered
+
+    @property
+    def carried_on(self) -> bool:
+        """It had something of an earlier call's, so the run had been stored."""
+        made = {token for fact in self.before("model", "tool") for token in fact.made}
+        return any(token in made for fact in self.of(*SEAMS) for token in fact.shown)
 
     @property
     def delivered_before(self) -> list[Token]:

@@ -24,6 +24,7 @@ _NEED_AN_OBSERVER = (
     "sink-failure-contained",
     "per-run-failure-count",
 )
+_LEAVE_THE_RUN_SOUND = ("write-before-emit", "no-reemit-on-resume")
 _MARKS = {"kill": "crash", "cancel": "cancel"}
 
 
@@ -48,7 +49,7 @@ class RecipePlayer(Player):
         self._excuse(episode)
         for breach in breaches:
             self.object_to(breach)
-        if any(breach.rules != ("no-reemit-on-resume",) for breach in breaches):
+        if any(breach.rules[0] not in _LEAVE_THE_RUN_SOUND for breach in breaches):
             raise Abandoned  # what follows would only show the same fault again
 
     def blame_halt(self, halt: Halted, call: str = "") -> Violation:
@@ -94,10 +95,8 @@ class RecipePlayer(Player):
         excuses = self.tally.excuses
         if episode.ending and not checks.counts_failures(episode):
             excuses["per-run-failure-count"] = "the recipe returns no event_delivery_failures"
-        if episode.order.change and not checks.uses_changed_setting(episode):
-            excuses["snapshot-mismatch"] = (
-                "the recipe uses neither world.prompt nor world.tool_name"
-            )
+        if episode.order.change and (reason := checks.why_change_shows_nothing(episode)):
+            excuses["snapshot-mismatch"] = reason
         if episode.completed and episode.order.op == "start" and not episode.of("observer"):
             excuses |= dict.fromkeys(_NEED_AN_OBSERVER, "world.observe() is never shown a step")
 

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from conformance.engine.exploring import Explorer, Probe
-from conformance.engine.player import Setup
+from conformance.engine.player import Player, Setup
 from conformance.engine.scenario import Step, step
 from conformance.recipes.history import SEAMS, SETTINGS
 from conformance.recipes.player import NEED_A_KILL, RecipePlayer
@@ -36,9 +36,9 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
         yield probe(f"cancel {how}", "cancel-passes-through", partial(_cancels, how=how))
     if not setup.durable:
         return
+    # The first sweep finds most faults, and then wave 2 need not shrink them again.
     for setting in SETTINGS:  # side by side, so that each gets a counterexample of its own
-        yield probe(f"new {setting}", "snapshot-mismatch", partial(_changes, setting=setting))
-    # The first run finds most faults, and then the others need not shrink them again.
+        yield probe(f"new {setting}", "snapshot-mismatch", partial(_changes, setting=setting), 2)
     for number, start in enumerate(_RUNS[: 2 + setup.budget.points // 15], 1):
         yield probe(f"kills {number}", _RESUMING, partial(_kills, start=start), min(number, 2))
     if setup.budget.examples:
@@ -49,8 +49,14 @@ def not_applicable(setup: Setup) -> dict[str, str]:
     return {} if setup.durable else dict.fromkeys(NEED_A_KILL, "durability is none")
 
 
+def _play(explorer: Explorer, *scenario: Step) -> Player:
+    """A new finding cuts a scenario short, and there are too few of them to lose one."""
+    player = explorer.play(*scenario)
+    return explorer.play(*scenario) if player.violation else player
+
+
 def _basics(explorer: Explorer) -> None:
-    explorer.play(_TWO_STEPS)
+    _play(explorer, _TWO_STEPS)
 
 
 def _kills(explorer: Explorer, start: Step) -> None:
@@ -62,7 +68,7 @@ def _kills(explorer: Explorer, start: Step) -> None:
         ("model", len(calls) + 1),
     ):
         for nth in range(1, points + 1):
-            if not explorer.play(step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
+            if not _play(explorer, step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
                 break
 
 
@@ -70,24 +76,25 @@ def _second_kills(explorer: Explorer) -> None:
     points = [{"seam": seam, "nth": nth} for seam in SEAMS for nth in (1, 2, 3)]
     cases = product(_RUNS[:4], points, [point for point in points if point["nth"] != 3])
     for start, first, second in explorer.sample(cases, explorer.budget.examples // 6):
-        explorer.play(step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
+        _play(explorer, step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
 
 
 def _cancels(explorer: Explorer, how: str) -> None:
     for nth, seam in product((1, 2) if explorer.budget.examples else (1,), SEAMS):
-        explorer.play(step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
+        _play(explorer, step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
 
 
 def _failures(explorer: Explorer) -> None:
     for fails in ([1], [1, 2]):
-        explorer.play(_TWO_STEPS.but(observer_fails=fails))
+        _play(explorer, _TWO_STEPS.but(observer_fails=fails))
     if explorer.setup.durable:
         killed = step("kill", _TWO_STEPS.but(observer_fails=[1]), seam="model", nth=3)
-        explorer.play(killed, _RESUME.but(observer_fails=[1]))
+        _play(explorer, killed, _RESUME.but(observer_fails=[1]))
 
 
 def _changes(explorer: Explorer, setting: str) -> None:
-    """A slow run has had the time to store its first step, so there is something to resume."""
+    """The first resume shows that there is a stored run, and the last that it is still good."""
     for seam in ("tool", "model"):
         killed = step("kill", _TWO_STEPS.but(slow=True), seam=seam, nth=2)
-        explorer.play(killed, _RESUME.but(change=setting), _RESUME)
+        peek = step("kill", _RESUME, seam=seam)
+        _play(explorer, killed, peek, _RESUME.but(change=setting), _RESUME)

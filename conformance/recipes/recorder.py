@@ -50,7 +50,8 @@ class Recorder:
         with self._lock:
             fact, nth = self.note(seam, shown, prompts), self.count(seam)
             fault = self._fault_at(seam, nth)
-            if fault == "kill":
+            latency = self._latency(seam, shown)
+            if fault == "kill" and not latency:
                 self._die()
             self.calls_under_way += 1
         try:
@@ -59,7 +60,10 @@ class Recorder:
             if seam == "observer" and nth in self._order.args.get("observer_fails", ()):
                 fact = fact.but(ending="raised")
                 raise ObserverError("the observer failed, as the kit told it to")
-            await anyio.sleep(self._latency(seam, shown))
+            await anyio.sleep(latency)
+            if fault == "kill":  # late in a slow call, when background writes have caught up
+                await anyio.sleep(5 * _LATENCY)
+                self._die()
             fact = fact.but(ending="returned", made=made)
         finally:
             with self._lock:
@@ -75,9 +79,10 @@ class Recorder:
 
     def _die(self) -> None:
         """An exception would unwind, and runtimes save their state as it passes."""
-        self.note("kill")
-        self._site.flush()
-        os.kill(os.getpid(), signal.SIGKILL)
+        with self._lock:
+            self.note("kill")
+            self._site.flush()
+            os.kill(os.getpid(), signal.SIGKILL)
 
     async def _be_cancelled(self) -> None:
         self._cancel()

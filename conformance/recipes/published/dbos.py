@@ -1,11 +1,14 @@
 """DBOS with a SQLite system database. The observer is called in the workflow's body."""
 
+import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from dbos import DBOS, SetWorkflowID, WorkflowHandleAsync
+from dbos import DBOS, SetWorkflowID
 
 from conformance.recipes import Reply, World
+
+_UNFINISHED = ("PENDING", "ENQUEUED")
 
 
 @dataclass
@@ -33,11 +36,11 @@ class Recipe:
             await world.observe(reply.answer)
 
         DBOS.launch()  # this recovers a workflow that a crash left pending
-        if await DBOS.get_workflow_status_async("run"):
-            handle: WorkflowHandleAsync[None] = await DBOS.retrieve_workflow_async("run")
-            await handle.get_result(polling_interval_sec=0.02)
-        else:
-            with SetWorkflowID("run"):
-                await agent(world.prompt, world.task)
+        while (run := await DBOS.get_workflow_status_async("run")) and run.status in _UNFINISHED:
+            if run.queue_name:
+                DBOS.wake_queue(run.queue_name)  # or recovery waits a second for the next poll
+            await asyncio.sleep(0.02)
+        with SetWorkflowID("run"):  # for a finished workflow, this gives its stored outcome
+            await agent(world.prompt, world.task)
 
     resume = start

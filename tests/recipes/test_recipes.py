@@ -1,0 +1,142 @@
+"""Right recipes raise no alarm, and what a recipe cannot show is never passed."""
+
+import asyncio
+from functools import partial
+
+import hypothesis
+import pytest
+from hypothesis.stateful import run_state_machine_as_test
+
+import conformance
+from conformance import Verdict
+from conformance.seams import ReplayPolicy
+from reference_impls.recipe import Recipe
+from tests.commands import shell
+from tests.correct.plain_recipe import PlainRecipe
+from tests.faulty import recipes as faulty
+
+KILL_RULES = {"write-before-emit", "no-reemit-on-resume", "snapshot-mismatch", "resume-completes"}
+
+
+def check(recipe, **options):
+    options = {"seed": 1, "profile": "quick", "backends": ["asyncio"], **options}
+    return {result.rule: result for result in conformance.check(recipe, **options).results}
+
+
+def all_but_holds(results):
+    return {rule: each.verdict for rule, each in results.items() if each.verdict != Verdict.HOLDS}
+
+
+class ShowsSnapshots(PlainRecipe):
+    async def show(self, entry):
+        await super().show(self.history)
+
+
+class CallsFromThreads(PlainRecipe):
+    async def run_calls(self, calls):
+        for call in calls:
+            result = await asyncio.to_thread(asyncio.run, self.world.tool(call))
+            await self.finish_step({"call": call, "result": result})
+
+
+def test_the_control_keeps_every_rule_on_both_back_ends():
+    report = conformance.check(Recipe, seed=1)
+
+    assert report.kind == "recipe"
+    assert [result.verdict for result in report.results] == [Verdict.HOLDS] * 18
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [PlainRecipe, ShowsSnapshots, CallsFromThreads, partial(Recipe, replay=ReplayPolicy.SAFE)],
+    ids=["plain", "snapshots", "threads", "safe replay"],
+)
+def test_another_design_passes(recipe):
+    assert all_but_holds(check(recipe)) == {}
+
+
+def test_what_is_not_wired_up_is_skipped():
+    class Bare(PlainRecipe):
+        async def start(self, world):
+            self.world = world
+            await self.go_on()
+
+        async def resume(self, world):
+            self.history = self.load() if self.file.exists() else []
+            await self.start(world)
+
+        async def show(self, entry):
+            pass
+
+    skipped = {"sink-failure-contained", "per-run-failure-count"} | KILL_RULES
+    assert all_but_holds(check(Bare)) == dict.fromkeys(skipped - {"resume-completes"}, "skipped")
+
+
+def test_nothing_is_killed_without_durability():
+    results = check(faulty.ShowsBeforeSaving, durability="none")
+
+    assert all_but_holds(results) == dict.fromkeys(KILL_RULES, "skipped")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "outcome"),
+    [
+        (faulty.AdoptsNewSettings, "is silently adopted"),
+        (faulty.PinsThePrompt, "is pinned to the old one"),
+        (faulty.StartsOverOnAChange, "silently drops work"),
+        (faulty.FailsTheRunForGood, "is rejected, and the run is lost"),
+    ],
+)
+def test_it_says_what_became_of_a_changed_prompt(recipe, outcome):
+    results = check(recipe)
+
+    assert all_but_holds(results) == {"snapshot-mismatch": "violated"}
+    found = results["snapshot-mismatch"].counterexamples
+    assert f"a changed prompt {outcome}" in [each.message for each in found]
+
+
+def test_a_model_that_is_shown_no_history_is_told_so():
+    class Forgetful(PlainRecipe):
+        async def go_on(self):
+            while (await self.world.model(self.world.prompt)).calls:
+                pass
+
+    [found] = check(Forgetful)["resume-completes"].counterexamples
+
+    assert "show world.model() the history" in found.got
+
+
+def test_the_machine_finds_a_fault_in_this_process():
+    settings = hypothesis.settings(max_examples=10, stateful_step_count=4, derandomize=True)
+    settings = hypothesis.settings(settings, deadline=None, phases=[hypothesis.Phase.generate])
+    run_state_machine_as_test(conformance.machine("recipe", PlainRecipe), settings=settings)
+
+    with pytest.raises(AssertionError, match="a raising observer ends the run"):
+        machine = conformance.machine("recipe", faulty.LetsTheObserverRaise)
+        run_state_machine_as_test(machine, settings=settings)
+
+
+def test_a_suite_that_cannot_fork_does_not_kill_pytest(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        """
+import threading, conformance, pytest
+from tests.correct.plain_recipe import PlainRecipe
+
+@pytest.fixture
+def lock():
+    return threading.Lock()
+
+@conformance.suite("recipe", profile="quick", backends=["asyncio"])
+def test_forked(path):
+    return PlainRecipe(path)
+
+@conformance.suite("recipe", profile="quick", backends=["asyncio"])
+def test_unforked(path, lock):
+    return PlainRecipe(path)
+"""
+    )
+
+    done = shell("pytest test_it.py")
+
+    assert "4 failed, 14 passed" in done.stdout, done.stdout
+    assert "there is no process to kill: the fixture `lock`" in done.stdout
