@@ -93,7 +93,8 @@ def run(job: Job) -> Report:
             r: f"it does not apply to a {setup.kind}" for r in rules if r not in applicable
         }
         backends = [backend for backend, skip in skips.items() if not skip]
-        outcomes = _explore(job, setup, backends, set(rules) - excluded.keys())
+        setup = replace(setup, rules=set(rules) - excluded.keys())
+        outcomes = _explore(job, setup, backends)
     if (
         "trio" in outcomes
         and not job.subject.backends
@@ -161,15 +162,13 @@ def _surveyed(
         yield survey(setup, replaying=replaying)
 
 
-def _explore(
-    job: Job, setup: Setup, backends: Sequence[str], rules: set[str]
-) -> dict[str, Outcome]:
+def _explore(job: Job, setup: Setup, backends: Sequence[str]) -> dict[str, Outcome]:
     outcomes = {backend: Outcome() for backend in backends}
     plan = [
-        (backend, replace(probe, rules=probe.rules & rules))
+        (backend, replace(probe, rules=probe.rules & setup.rules))
         for backend in backends
         for probe in (*_saved_failures(job, setup, backend), *planning.probes(setup, backend))
-        if probe.rules & rules
+        if probe.rules & setup.rules
     ]
     done = 0
     for wave in sorted({probe.wave for _, probe in plan}):

@@ -241,12 +241,91 @@ _CATALOGUE = (
         "Do the whole transaction in one worker-thread call, or roll back on `BaseException`.",
     ),
     Rule(
+        "concurrent-calls-serialize",
+        "Storage",
+        STORAGE,
+        "Overlapping calls equal some order that respects real time.",
+        "That includes a call made while iterating over the results of another.",
+        "Read, check and write under one lock or transaction, and do not hold it across a `yield`.",
+    ),
+    Rule(
+        "handles-agree",
+        "Storage",
+        STORAGE,
+        "A second handle on one `path` is refused cleanly, or agrees with the first.",
+        "It is tried in the same process and in another, taking turns and racing. An error that "
+        "says the data is busy or locked counts as a refusal.",
+        "Lock the file, not just the object, and do not trust a cached length.",
+    ),
+    Rule(
+        "subscribe-is-gapless",
+        "Storage",
+        {"journal"},
+        "A subscriber gets every event after its cursor, once and in order.",
+        "It gets each only once it is readable. It may poll, up to 4 s apart.",
+        "Register before reading the backlog, and treat a notice only as a reason to read.",
+    ),
+    Rule(
+        "survives-kill",
+        "Storage",
+        STORAGE | _LOOP,
+        "A `kill -9` at any line loses nothing that was acknowledged.",
+        "Afterwards the subject opens, has every acknowledged write and all or none of the "
+        "interrupted one, takes a new write, and keeps that over one more restart. A killed run "
+        "resumes in a new process.",
+        "Flush before returning, replace files by rename, and use locks that die with the process.",
+    ),
+    Rule(
+        "survives-full-disk",
+        "Storage",
+        STORAGE,
+        "A write cut short by a full disk harms nothing else.",
+        "Afterwards the subject opens, has every acknowledged write and all or none of the "
+        "interrupted one, takes a new write, and keeps that over one more restart. The handle "
+        "that failed works on too.",
+        "Check for short writes, and cut a torn tail off before appending.",
+    ),
+    Rule(
+        "survives-power-loss",
+        "Storage",
+        STORAGE,
+        "A power cut loses nothing that was acknowledged.",
+        "Afterwards the subject opens, has every acknowledged write and all or none of the "
+        "interrupted one, takes a new write, and keeps that over one more restart. Unsynced data "
+        "and names may be dropped, torn or zeroed.",
+        "`fsync` the file before returning, and its folder after creating or renaming it.",
+    ),
+    Rule(
+        "cost-stays-flat",
+        "Storage",
+        STORAGE,
+        "An append, and a read of the newest page, do not cost more as the log grows.",
+        "The bytes read and written are counted on a log, and on one ten times as long.",
+        "Append without reading the whole log, and read the newest page from the end.",
+    ),
+    Rule(
         "no-hang",
         "Every subject",
         frozenset(KINDS),
         "Every call ends.",
         "The report shows where it was stuck. Ending the process does not count.",
         "Release locks in `finally`, and do not hold one across a `yield`.",
+    ),
+    Rule(
+        "no-leaks",
+        "Every subject",
+        (_HOSTED | STORAGE) - {"parser"},
+        "Use piles up no tasks, threads, descriptors or child processes.",
+        "The subject is opened, called, cancelled and closed, over and over.",
+        "Release in `finally`, also when a cancel arrives while opening.",
+    ),
+    Rule(
+        "loop-stays-free",
+        "Every subject",
+        (_HOSTED | STORAGE) - {"parser"},
+        "No async method sleeps or does blocking I/O on the event loop's thread.",
+        "Logging, imports, opening and closing are left aside.",
+        "Move the call into `anyio.to_thread.run_sync`.",
     ),
     Rule(
         "parameters-are-plain",

@@ -34,7 +34,10 @@ def result(subject: Subject, rule: str, backend: str, outcome: Outcome, skip: st
         return base
     if rule in tally.excuses:
         return replace(base, verdict=Verdict.SKIPPED, message=tally.excuses[rule])
-    broken = ", ".join(dict.fromkeys(each.rules[0] for each in outcome.findings))
+    causes = dict.fromkeys(each.rules[0] for each in outcome.findings)
+    broken = ", ".join(causes)
+    if causes and rule not in tally.notes and all(subject.reason_known(c, backend) for c in causes):
+        return replace(base, verdict=Verdict.SKIPPED, message=f"hidden by what is known: {broken}")
     why = tally.notes.get(rule) or (broken and f"fix {broken} first")
     return replace(
         base, verdict=Verdict.INCONCLUSIVE, message=f"never exercised: {why}".removesuffix(": ")

@@ -1,5 +1,7 @@
 """No false alarms: right implementations pass every rule that applies to them."""
 
+import shutil
+
 import pytest
 
 import conformance
@@ -7,14 +9,15 @@ import reference_impls
 from conformance import Subject, Verdict
 from conformance.rules import RULES
 from reference_impls.simple import CommandParser, EchoExecutor, ListSink, ScriptedModel
-from tests.correct import plain_loop, plain_seams, plain_stores
+from tests.correct import plain_files, plain_loop, plain_seams, plain_stores
 
+DURABILITY = "power" if shutil.which("strace") else "process"
 REFERENCES = {
     "runtime": Subject(reference_impls.runtime),
     "memory_store": Subject(reference_impls.memory_store, durability="none"),
-    "file_store": Subject(reference_impls.file_store),
-    "sqlite_store": Subject(reference_impls.sqlite_store),
-    "file_journal": Subject(reference_impls.file_journal),
+    "file_store": Subject(reference_impls.file_store, durability=DURABILITY),
+    "sqlite_store": Subject(reference_impls.sqlite_store, durability=DURABILITY),
+    "file_journal": Subject(reference_impls.file_journal, durability=DURABILITY),
 }
 OTHERS = {
     "plain loop": Subject(plain_loop.PlainLoop),
@@ -22,6 +25,8 @@ OTHERS = {
     "threads and deadlines": Subject(plain_loop.PatientLoop),
     "slow disk": Subject(plain_stores.SlowStore),
     "plain journal": Subject(plain_stores.PlainJournal),
+    "polling file journal": Subject(plain_files.PlainFileJournal, durability=DURABILITY),
+    "one owner at a time": Subject(plain_files.ExclusiveJournal),
     "batching sink": Subject(plain_seams.BatchingSink, read_back=plain_seams.read_batches),
     "list sink": Subject(lambda path: ListSink()),
     "parser": Subject(lambda path: CommandParser(), samples=plain_seams.REPLIES),

@@ -1,5 +1,6 @@
 """Every rule can fail: each faulty subject is reported under its rule, and its replay fails too."""
 
+import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,8 @@ CATALOGUE = catalogue()
 
 @pytest.mark.parametrize("faulty", CATALOGUE, ids=str)
 def test_is_caught_and_replays(faulty):
+    if faulty.subject.durability == "power" and not shutil.which("strace"):
+        pytest.skip("install strace")
     subject = replace(faulty.subject, seed=1, backends=faulty.subject.backends or ["asyncio"])
     job = checking.Job(subject, faulty.target, faulty.target, rules=[faulty.rule], jobs=1)
 

@@ -133,7 +133,7 @@ class Explorer:
             return player.played
 
         with suppress(Enough):
-            shrink(first.played, still_fails)
+            shrink(first.played, still_fails, first.milder)
         self._stage.stop()
         return best
 

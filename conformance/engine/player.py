@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +31,7 @@ class Setup:
     keeps_files: bool = True  # under `path`, as opposed to in memory or in a server
     shares: bool = False  # it accepts a second handle on one `path`
     slowest_call: float = 0.0
+    rules: Set[str] = frozenset()  # those asked for
 
     @property
     def budget(self) -> Budget:
@@ -90,7 +91,7 @@ class Tally:
 class Player(ABC):
     name: ClassVar[str]  # in replay files
     control: ClassVar[type["Player"] | None] = None  # plays the same without the subject
-    racy_ops: ClassVar[frozenset[str]] = frozenset({"cancel", "together"})
+    racy_ops: ClassVar[frozenset[str]] = frozenset({"cancel", "together", "kill"})
 
     def __init__(
         self, setup: Setup, stage: Stage, matters: Callable[[Violation], bool] = lambda _: True
@@ -102,6 +103,7 @@ class Player(ABC):
         self.spans: list[Span] = []
         self.played: list[Step] = []
         self.faults_landed = 0  # tells a sweep when it has passed the last point
+        self.discovered: list[Any] = []  # the points that a rehearsal found
         self.violation: Violation | None = None
         self.ignored: list[Violation] = []
         self._matters = matters
@@ -112,6 +114,10 @@ class Player(ABC):
 
     def finish(self) -> None:  # noqa: B027
         """Take a last look, once the steps are played."""
+
+    def milder(self, step: Step) -> Scenario | None:
+        """Steps to try in place of a fault, in case it was more than the failure needed."""
+        return None
 
     def prepare(self, scenario: Scenario) -> None:  # noqa: B027
         """Make ready whatever must be in place before the first step."""
@@ -192,6 +198,8 @@ class Player(ABC):
     def close(self) -> None:
         paths, self._paths = self._paths, {}
         failure = None
+        if self.stage.in_new_interpreter:  # it knows only the options that its target has
+            self.stage.stop()
         if self.stage.running or self.setup.subject.cleanup:
             for _ in range(2):  # if closing hangs, a new stage still has to clean up
                 with suppress(Halted):

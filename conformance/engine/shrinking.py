@@ -9,14 +9,18 @@ from conformance.engine.scenario import Scenario, Step
 _PLAIN_KEYS = ("a", "b")
 
 
-def shrink(scenario: Scenario, still_fails: Callable[[list[Step]], Scenario | None]) -> list[Step]:
+def shrink(
+    scenario: Scenario,
+    still_fails: Callable[[list[Step]], Scenario | None],
+    milder: Callable[[Step], Scenario | None],
+) -> list[Step]:
     """`still_fails` returns the steps played up to the failure, or `None`."""
     best = list(scenario)
     tried = {repr(best)}
     improved = True
     while improved:
         improved = False
-        for candidate in _simpler(best):
+        for candidate in _simpler(best, milder):
             if candidate and repr(candidate) not in tried:
                 tried.add(repr(candidate))
                 if played := still_fails(candidate):
@@ -25,11 +29,13 @@ def shrink(scenario: Scenario, still_fails: Callable[[list[Step]], Scenario | No
     return best
 
 
-def _simpler(steps: list[Step]) -> Iterator[list[Step]]:
+def _simpler(steps: list[Step], milder: Callable[[Step], Scenario | None]) -> Iterator[list[Step]]:
     # Faults go first: without a needless one, the blame moves to where it belongs.
     for index, step in enumerate(steps):
         if step.inner and len(steps) < 8:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]
+        if instead := milder(step):
+            yield [*steps[:index], *instead, *steps[index + 1 :]]
     size = max(len(steps) // 2, 1)
     while size:
         for start in reversed(range(0, len(steps), size)):
@@ -40,8 +46,8 @@ def _simpler(steps: list[Step]) -> Iterator[list[Step]]:
         for plain in _PLAIN_KEYS[: _PLAIN_KEYS.index(key) if key in _PLAIN_KEYS else None]:
             yield [_rename(step, key, plain) for step in steps]
     for index, step in enumerate(steps):
-        for steps_instead in ([s] for s in _simpler_step(step)):
-            yield [*steps[:index], *steps_instead, *steps[index + 1 :]]
+        for simpler in _simpler_step(step):
+            yield [*steps[:index], simpler, *steps[index + 1 :]]
         if step.inner:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]
 
@@ -62,7 +68,7 @@ def _simpler_step(step: Step) -> Iterator[Step]:
 def _simpler_value(value: Any) -> Iterator[Any]:
     if type(value) is int and value > 1:
         yield from dict.fromkeys([value // 2, value - 1])
-    elif type(value) is list:
+    elif type(value) is list and len(set(map(type, value))) == 1:  # a sequence, not a record
         yield from (value[:index] + value[index + 1 :] for index in range(len(value)))
 
 

@@ -5,6 +5,8 @@ A command is an `async def command(site, ...)`. Players send them by name, with 
 
 import asyncio
 import inspect
+import os
+import signal
 import sys
 import threading
 import traceback
@@ -14,6 +16,7 @@ from contextlib import (
     AsyncExitStack,
     asynccontextmanager,
     contextmanager,
+    suppress,
 )
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -65,7 +68,8 @@ class Site:
         self._own.add(threading.get_native_id())
         self._loop_thread = threading.get_ident()
         self.threads.give_up_on(self.threads.busy())  # the host's, if this is not a child process
-        run_loop(self.backend, self.clock, self._serve)
+        with suppress(BaseException), self._pipe:
+            run_loop(self.backend, self.clock, self._serve)
 
     async def _serve(self) -> None:
         while True:
@@ -77,6 +81,13 @@ class Site:
                 self.flush(Done(await command(self, *args)))
             except Exception:
                 self.flush(Done(kit_error=traceback.format_exc()))
+
+    def take_over_process(self, pokes: Connection) -> None:
+        """Serve until the stage lets go, then end this process and all that it started."""
+        self._own.add(threading.get_native_id())
+        threading.Thread(target=self.serve, daemon=True).start()
+        self.answer_pokes(pokes)
+        os.killpg(0, signal.SIGKILL)
 
     def report(self, news: Any) -> None:
         """Tell the player something that it must learn even if the command never ends."""
@@ -220,8 +231,8 @@ async def close_handle(site: Site, name: str) -> Raised | None:
     return error
 
 
-async def settle(site: Site) -> None:
-    await site.clock.settle()
+async def ping(site: Site) -> None:
+    pass
 
 
 async def end_scenario(site: Site, paths: list[Path]) -> Raised | None:

@@ -16,8 +16,8 @@ from multiprocessing.connection import Connection
 from tempfile import TemporaryFile
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
-from conformance.engine import processes
-from conformance.engine.site import Done, Site, Status
+from conformance.engine import interpreter, processes
+from conformance.engine.site import Done, Site, Status, ping
 from conformance.subject import Subject
 
 P = ParamSpec("P")
@@ -64,12 +64,37 @@ class Stage:
         self._pipes: tuple[Connection, Connection] | None = None
         self._thread: threading.Thread | None = None
         self._crash_log: IO[bytes] | None = None
+        self._interpreter: tuple[str, int] | None = None
+        self._twin: Stage | None = None
         self._busy = False
         self._sent_at = 0.0
 
     @property
     def running(self) -> bool:
         return self._pipes is not None and not self._busy
+
+    @property
+    def twin(self) -> "Stage":
+        """A second process for the same subject. It stops when this one does."""
+        self._twin = self._twin or Stage(self.subject, self.backend, forked=self.forked, patience=0)
+        twin = self._twin
+        twin.patience, twin.prelude = self.patience, self.prelude
+        twin.virtual_time = False  # each may be waiting for the other, in real time
+        return twin
+
+    @property
+    def in_new_interpreter(self) -> bool:
+        return self._interpreter is not None
+
+    def move_elsewhere(self, target: str | None, hash_seed: int) -> None:
+        """Go on in a new interpreter if `target` loads there, or else in a new fork."""
+        self.stop()
+        if target and self.forked:
+            self._interpreter, patience = (target, hash_seed), self.patience
+            self.patience = 60
+            with suppress(Halted):
+                self.run(ping)
+            self.patience = patience
 
     def run(
         self,
@@ -85,10 +110,11 @@ class Stage:
         if self._busy:  # the last command was interrupted
             self.stop()
         pipe, _ = self._pipes or self._start()
+        alone = not (self._twin and self._twin.pid)
         self.news = []
         self._busy, self._sent_at = True, time.monotonic()
         with suppress(OSError):  # `wait` will find it dead
-            pipe.send((command, args, self.virtual_time))
+            pipe.send((command, args, self.virtual_time and alone))
 
     def wait(self) -> Any:
         try:
@@ -107,6 +133,8 @@ class Stage:
 
     def stop(self) -> str:
         ending = "ended"
+        if self._twin:
+            self._twin.stop()
         if self.pid is not None:
             ending = processes.kill(self.pid)
         elif self._thread and self._busy:
@@ -117,7 +145,7 @@ class Stage:
                 resource.close()
         if self._thread:
             self._thread.join(0.2)
-        self.pid = self._pipes = self._thread = self._crash_log = None
+        self.pid = self._pipes = self._thread = self._crash_log = self._interpreter = None
         self._busy = False
         return ending
 
@@ -154,27 +182,25 @@ class Stage:
         their_pokes, pokes = Pipe(duplex=False)
         self._pipes = pipe, pokes
 
-        def serve(site: Site) -> None:
-            with suppress(BaseException), their_pipe:
-                site.serve()
-
         def child() -> None:
             pipe.close()
             pokes.close()
             self._prepare_child()
-            site = Site(self.subject, self.backend, their_pipe, set())
-            threading.Thread(target=serve, args=[site], daemon=True).start()
-            site.answer_pokes(their_pokes)
-            os.killpg(0, signal.SIGKILL)
+            Site(self.subject, self.backend, their_pipe, set()).take_over_process(their_pokes)
 
         if self.forked:
-            self._crash_log = TemporaryFile()  # noqa: SIM115
-            self.pid = processes.fork(child, on_parent_death=signal.SIGKILL)
+            if self._interpreter:
+                self.pid = interpreter.spawn(
+                    *self._interpreter, self.backend, their_pipe, their_pokes
+                )
+            else:
+                self._crash_log = TemporaryFile()  # noqa: SIM115
+                self.pid = processes.fork(child, on_parent_death=signal.SIGKILL)
             their_pipe.close()
             their_pokes.close()
         else:
             site = Site(self.subject, self.backend, their_pipe, {threading.get_native_id()})
-            self._thread = threading.Thread(target=serve, args=[site], daemon=True)
+            self._thread = threading.Thread(target=site.serve, daemon=True)
             self._thread.start()
             threading.Thread(target=site.answer_pokes, args=[their_pokes], daemon=True).start()
         return self._pipes

@@ -2,17 +2,16 @@
 
 import asyncio
 import time
-import types
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
-from typing import Any, cast
+from typing import Any
 
 import anyio
 import anyio.lowlevel
 
 from conformance.engine.site import Site
 from conformance.engine.tracebacks import Raised
+from conformance.faults.awaits import stepped
 
 EXCUSES = dict.fromkeys(("cancel-passes-through", "cancel-is-atomic"), "no call ever awaits")
 
@@ -85,8 +84,9 @@ async def call_and_cancel(
     call: Callable[[], Coroutine[Any, Any, Any]],
     cancel: Cancel,
     on_cancel: Callable[[], None] = lambda: None,
+    too_late: Callable[[], bool] = lambda: False,
 ) -> Cancelled:
-    return await site.spawn(_Victim(site, call, cancel, on_cancel).run).result()
+    return await site.spawn(_Victim(site, call, cancel, on_cancel, too_late).run).result()
 
 
 class _Victim:
@@ -96,8 +96,10 @@ class _Victim:
         call: Callable[[], Coroutine[Any, Any, Any]],
         cancel: Cancel,
         on_cancel: Callable[[], None],
+        too_late: Callable[[], bool],
     ) -> None:
         self._site, self._call, self._cancel, self._on_cancel = site, call, cancel, on_cancel
+        self._too_late = too_late
         self._task: asyncio.Task[Any] | None = None
         self._sent = self._entered = self._over = False
 
@@ -113,7 +115,7 @@ class _Victim:
             elif self._cancel.when == "tick":
                 self._site.spawn(lambda: self._send_after(self._cancel.at - 1))
             try:
-                outcome = await cast(Awaitable[Any], self._watch(call))
+                outcome = await stepped(call, self._on_suspend, self._on_wake)
             except BaseException as error:
                 came_out = self._sent and is_cancel(error)
                 outcome = None if came_out else Raised.of(error)
@@ -122,7 +124,7 @@ class _Victim:
         return Cancelled(self._sent, self._entered, came_out, outcome)
 
     def _send(self, *_: object) -> None:
-        if self._over:
+        if self._over or self._too_late():
             return
         first, self._sent = not self._sent, True
         if first:
@@ -140,27 +142,13 @@ class _Victim:
             await anyio.lowlevel.checkpoint()
         self._send()
 
-    @types.coroutine
-    def _watch(self, call: Coroutine[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """Drive the call, seeing each suspension and whatever wakes it."""
-        resume: Callable[[Any], Any] = call.send
-        wake: Any = None
-        for suspension in count(1):
-            try:
-                awaited = resume(wake)
-            except StopIteration as stop:
-                return stop.value
-            if suspension == self._cancel.at:
-                self._arrange(awaited)
-            try:
-                resume, wake = call.send, (yield awaited)
-            except BaseException as error:
-                resume, wake = call.throw, error
-            # trio sends its errors in, wrapped. Only the tag tells ours from the call's own.
-            arrived = wake if isinstance(wake, BaseException) else getattr(wake, "error", None)
-            self._entered |= arrived is not None and _TAG in str(arrived)
+    def _on_wake(self, suspension: int, thrown: BaseException | None) -> None:
+        # Only the tag tells this cancel from one of the call's own, such as a timeout.
+        self._entered |= thrown is not None and _TAG in str(thrown)
 
-    def _arrange(self, awaited: Any) -> None:
+    def _on_suspend(self, suspension: int, awaited: Any) -> None:
+        if suspension != self._cancel.at:
+            return
         if self._cancel.when == "end" and asyncio.isfuture(awaited):
             awaited.add_done_callback(self._send)  # ahead of the task's own callback
         elif self._cancel.when != "tick":

@@ -9,9 +9,10 @@ from conformance.engine.scenario import Step
 from conformance.engine.stage import KitError
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, same, show
+from conformance.faults import blocking, leaks
 from conformance.faults.cancel import Cancel
 from conformance.kinds import KINDS
-from conformance.lone import checks, client, elsewhere
+from conformance.lone import checks, client
 from conformance.seams import (
     Action,
     ActionStatus,
@@ -41,7 +42,8 @@ class LonePlayer(Player):
         self._indexes: Counter[str] = Counter()
 
     def perform(self, step: Step) -> None:
-        self.open()
+        if step.op not in ("leaks", "unblocked", "cancel_opening"):
+            self.open()
         match step.op:
             case "call":
                 self._call([step])
@@ -49,10 +51,16 @@ class LonePlayer(Player):
                 self._call(list({each.args.get("key", "a"): each for each in step.inner}.values()))
             case "repeat":
                 self._repeat(step)
+            case "leaks":
+                leaks.repeat_and_count(self, step)
+            case "cancel_opening":
+                leaks.cancel_opening(self, step, self.new_path())
+            case "unblocked":
+                blocking.watch(self, step)
             case "cancel":
                 self._cancel(step)
             case "parameters":
-                self._compare_parameters(self._parameters(), "parameters()")
+                self._compare_parameters(self._parameters())
             case "reopen":
                 self._shut()
                 self.say(f"{self._kind} = reopen()")
@@ -163,7 +171,7 @@ class LonePlayer(Player):
         self._require("parameters-are-plain", checks.parameters(given))
         return given
 
-    def _compare_parameters(self, given: Any, whose: str) -> None:
+    def _compare_parameters(self, given: Any) -> None:
         first = self._first_parameters
         if first is None:
             self._first_parameters = given
@@ -171,24 +179,18 @@ class LonePlayer(Player):
             changed = (
                 None
                 if same(given, first)
-                else (f"{whose} changed, so no run could resume", *contrast(given, first))
+                else ("parameters() changed, so no run could resume", *contrast(given, first))
             )
             self._require("snapshot-mismatch", changed)
 
     def _go_elsewhere(self, hash_seed: int) -> None:
-        self._compare_parameters(self._parameters(), "parameters()")
+        self._compare_parameters(self._parameters())
         self._shut()
-        self.stage.stop()
-        self.say("# in another process", lane="process 2")
-        target, given = self.setup.target, None
-        if target:
-            given = elsewhere.parameters(target, self.path, self.stage.backend, hash_seed, 60)
-        if given is None:
-            self.open()
-            given = self.stage.run(client.parameters)
-        self.lines[-1] = f"{self._kind}.parameters()  # in another process"
-        if isinstance(given, dict):
-            self._compare_parameters(given, "parameters()")
+        self.stage.move_elsewhere(self.setup.target, hash_seed)
+        self.open()
+        given = self._parameters()
+        self.lines[-1] += "  # in another process"
+        self._compare_parameters(given)
 
     def _compare_variant(self, number: int) -> None:
         if number >= len(self.setup.subject.variants):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from conformance.engine.exploring import Explorer, Probe
 from conformance.engine.player import Setup
 from conformance.engine.scenario import Step, step
-from conformance.faults import cancel
+from conformance.faults import cancel, leaks
 from conformance.lone import replies
 from conformance.lone.player import LonePlayer
 from conformance.seams import ModelReply
@@ -28,6 +28,8 @@ def probes(setup: Setup) -> Iterator[Probe]:
         yield probe("deliveries", "sink-delivers", _deliveries, wave=1)
     if setup.kind not in ("store", "parser"):
         yield probe("cancels", "cancel-passes-through no-hang", _cancels, wave=1)
+        yield probe("leaks", "no-leaks", _leaks, wave=1)
+        yield probe("blocking", "loop-stays-free", _blocking, wave=1)
     if setup.kind in ("sink", "parser") and setup.budget.examples:
         yield probe("machine", "answers-in-contract sink-delivers", _machine, wave=1)
 
@@ -92,6 +94,19 @@ def _cancels(explorer: Explorer) -> None:
                     break
     # A slot or a lock that each cancel loses shows only when none is left.
     explorer.play(step("repeat", step("cancel", given[0], how="task"), times=12), given[0])
+
+
+def _leaks(explorer: Explorer) -> None:
+    given = calls(explorer.setup)[:3]
+    moments = leaks.moments(explorer.backend)
+    cancels = [Step("cancel", moment, (call,)) for call in given for moment in moments[::2]]
+    explorer.play(step("leaks", *given))
+    explorer.play(step("leaks", *cancels, _REOPEN))
+    explorer.play(step("leaks", *(Step("cancel_opening", moment) for moment in moments)))
+
+
+def _blocking(explorer: Explorer) -> None:
+    explorer.play(step("unblocked", *calls(explorer.setup)))
 
 
 def moves(setup: Setup) -> "Moves":

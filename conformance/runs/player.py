@@ -10,10 +10,11 @@ from typing import Any
 
 from conformance.engine import site
 from conformance.engine.player import Abandoned, Player, Violation
-from conformance.engine.scenario import Step
-from conformance.engine.stage import Halted, KitError
+from conformance.engine.scenario import Scenario, Step
+from conformance.engine.stage import Died, Halted, KitError
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, same
+from conformance.faults import blocking, leaks
 from conformance.results import Span
 from conformance.rules import rules_for
 from conformance.runs import checks, narration, world
@@ -43,7 +44,7 @@ class RunPlayer(Player):
             shares=setup.shares,
         )
         self.episodes: list[Episode] = []
-        self._alive = False
+        self._alive = self._killed = False
         self._starts: dict[str, Order] = {}
         self._logs: dict[str, Sequence[Record]] = {}
         self._parses: dict[str, Any] = {}
@@ -51,16 +52,35 @@ class RunPlayer(Player):
         self._seen: list[tuple[Order, list[Fact]]] = []
 
     def perform(self, step: Step) -> None:
-        if step.op == "restart":
-            self._stop()
-            self.say("restart()")
-            return
+        match step.op:
+            case "restart":
+                self._stop()
+                self.say("restart()")
+            case "elsewhere":
+                self._stop()
+                self.stage.move_elsewhere(self.setup.target, step.args.get("hash_seed", 1))
+                self._restore()
+                self.say("restart()  # in another process")
+            case "leaks":
+                leaks.repeat_and_count(self, step, _with_own_ids)
+            case "unblocked":
+                blocking.watch(self, step)
+            case _:
+                self._call(step)
+
+    def _call(self, step: Step) -> None:
         orders = {}
         for call in step.inner if step.op == "together" else [step]:
             order = self._order(call)
             orders[order.settings.run_id] = order
         self._start()
         self._carry_out(list(orders.values()))
+
+    def milder(self, step: Step) -> Scenario | None:
+        if step.op == "elsewhere":
+            return [Step("restart")]
+        simulated = step.op == "kill" and "resume-completes" in self.setup.rules
+        return [replace(step, op="crash")] if simulated else None
 
     def finish(self) -> None:
         self._stop()
@@ -98,6 +118,10 @@ class RunPlayer(Player):
         self._starts_made += not self._alive
         self._alive = True
 
+    def _restore(self) -> None:
+        now = max((fact.began for _, facts in self._seen for fact in facts), default=0) + 2
+        self.stage.run(world.restore, self._logs, now)
+
     def _stop(self) -> None:
         if self._alive:
             self.stage.run(site.close_handle, "runtime")
@@ -108,13 +132,21 @@ class RunPlayer(Player):
         before = [self._logs.get(run_id, []) for run_id in run_ids]
         try:
             self.stage.run(world.carry_out, orders, before)
+        except Died:
+            if not any(getattr(each, "seam", None) == "kill" for each in self.stage.news):
+                raise
         finally:
             news = self.stage.news
             facts = self._narrate(orders, news)
-        self.faults_landed += any(
-            fact.seam in ("cancel", "crash", "fail", "rival") for fact in facts
-        )
-        if any(fact.seam == "crash" for fact in facts):
+        struck = {fact.seam for fact in facts} & {"cancel", "crash", "kill", "fail", "rival"}
+        self.faults_landed += bool(struck)
+        if "kill" in struck:
+            self._killed = True
+            for order, log in zip(orders, before, strict=True):
+                landed = [f.argument for f in facts if f.landed and f.order == order.number]
+                self._logs[order.settings.run_id] = [*log, *landed]
+            self._restore()
+        if struck & {"crash", "kill"}:
             self._alive = False
             self._start()
         after = self.stage.run(world.read_logs, run_ids)
@@ -153,6 +185,8 @@ class RunPlayer(Player):
         breaches, held = checks.judge(episode)
         if together and not breaches:
             held.add("runs-stay-apart")
+        if self._killed and episode.result and not breaches:
+            held.add("survives-kill")
         applicable = rules_for(self.setup.kind)
         if self.layout.seam == "store" and (lost := _lost_by_store(episode, self._starts_made)):
             breaches = [each for each in breaches if each.rules == ("write-before-emit",)] + [lost]
@@ -164,6 +198,10 @@ class RunPlayer(Player):
                 rules = ("runs-stay-apart",) + ((rule,) if rule in _ALSO_WHEN_TOGETHER else ())
                 breach = replace(
                     breach, rules=rules[1:] if rule == "per-run-failure-count" else rules
+                )
+            if self._killed:
+                breach = replace(
+                    breach, rules=tuple(dict.fromkeys([breach.rules[0], "survives-kill"]))
                 )
             if breach.rules[0] in applicable:
                 self.object_to(breach)
@@ -187,6 +225,12 @@ class HostPlayer(RunPlayer):
 RunPlayer.control = HostPlayer
 
 
+def _with_own_ids(step: Step, turn: int) -> Step:
+    if step.op in ("run", "resume"):
+        return step.but(key=f"{step.args.get('key', 'a')}{turn}")
+    return replace(step, inner=tuple(_with_own_ids(inner, turn) for inner in step.inner))
+
+
 def _lost_by_store(episode: Episode, starts: int) -> Violation | None:
     """With a store that loses records, most run rules would fail, and all for that one reason."""
     written = [*episode.before]
@@ -201,6 +245,7 @@ def _lost_by_store(episode: Episode, starts: int) -> Violation | None:
     if episode.of("rival") or same(list(episode.after), written):
         return None
     rule = "survives-reopen" if starts > 1 else "reads-match-writes"
+    rule = "survives-kill" if episode.of("kill") else rule
     rule = "cancel-is-atomic" if episode.of("cancel") else rule
     message = "the log differs from what the runtime wrote"
     return Violation((rule,), "wrong answer", message, *contrast(list(episode.after), written))

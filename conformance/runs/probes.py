@@ -41,7 +41,11 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
     )
     yield probe("snapshots", "snapshot-mismatch", sweeps.snapshots)
     yield probe("rivals", "one-writer-wins", sweeps.rivals)
+    if setup.kind in ("runtime", "store"):
+        yield probe("kills", "survives-kill", sweeps.kills, wave=2)
     if not hosted:
+        yield probe("leaks", "no-leaks", sweeps.leaks)
+        yield probe("blocking", "loop-stays-free", sweeps.blocking)
         yield probe("second crashes", resuming, sweeps.second_crashes)
         yield probe("failures", f"store-failure-stops-run {resuming}", sweeps.failures)
         if setup.budget.examples:

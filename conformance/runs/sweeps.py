@@ -131,6 +131,8 @@ def snapshots(explorer: Explorer) -> None:
     for start in some(explorer, starts):
         changed = [RESUME.but(change=change) for change in some(explorer, settings.CHANGES)]
         play(explorer, *start, *changed, RESUME)
+    if explorer.setup.kind == "runtime" and explorer.budget.examples:
+        explorer.play(*starts[1], step("elsewhere"), RESUME)
 
 
 def rivals(explorer: Explorer) -> None:
@@ -165,3 +167,23 @@ def concurrency(explorer: Explorer) -> None:
             explorer,
             step("together", step("fail", one, nth=at // 3), other.but(script=["tool"] * 2)),
         )
+
+
+def kills(explorer: Explorer) -> None:
+    """Real ones: whatever the process remembered is gone, and nothing unwinds."""
+    for replay, after in some(explorer, (("never", True), ("safe", False))):
+        sweep(explorer, step("kill", _TOOL.but(replay=replay), after=after), [], [RESUME])
+
+
+def leaks(explorer: Explorer) -> None:
+    failing = _TOOL.but(sink_fails=[1])
+    play(explorer, step("leaks", failing, RESUME, step("fail", _TOOL.but(key="b"), seam="model")))
+    for how in ("task", "scope") if explorer.backend == "asyncio" else ("scope",):
+        cancels = [
+            step("cancel", _TOOL.but(key=f"r{at}-"), at=at, how=how) for at in range(2, 24, 3)
+        ]
+        play(explorer, step("leaks", *cancels, RESTART))
+
+
+def blocking(explorer: Explorer) -> None:
+    play(explorer, step("unblocked", _TOOL.but(sink_fails=[1]), RESUME))

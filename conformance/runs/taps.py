@@ -15,6 +15,7 @@ import anyio.lowlevel
 
 from conformance.engine.site import Site
 from conformance.engine.values import plain
+from conformance.faults import kill
 from conformance.faults.cancel import is_cancel
 from conformance.runs import script
 from conformance.runs.history import Fact, Order, steps_in
@@ -228,6 +229,8 @@ class Taps:
         self.mark(caller, fault.op)
         if fault.op == "fail":
             raise ERRORS[fault.args.get("error", "OSError")](f"{fact.seam} down")
+        if fault.op == "kill":
+            kill.die(self._site)
         self.dead = True
         for each in self.callers.values():
             each.stop()

@@ -1,6 +1,6 @@
 """The commands that start a runtime and give it orders, in the subject's process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -15,7 +15,7 @@ from conformance.engine.values import plain
 from conformance.faults.cancel import Cancel, Cancelled, call_and_cancel
 from conformance.runs.history import Failure, Order, steps_in
 from conformance.runs.taps import Caller, ScriptedStore, Tap, Taps
-from conformance.seams import Definition, Record
+from conformance.seams import Definition, Record, encode
 
 _DELIVERY_TICKS = 3  # how long a cancel may take to reach a child task
 
@@ -54,6 +54,13 @@ def world_of(site: Site) -> World:
         site.state[World] = World()
     world: World = site.state[World]
     return world
+
+
+async def restore(site: Site, logs: Mapping[str, Sequence[Record]], now: int) -> None:
+    """In a new process, give the kit's own store back what it had."""
+    world = world_of(site)
+    world.store.logs = {run_id: list(map(encode, log)) for run_id, log in logs.items()}
+    world.clock = count(now)
 
 
 async def start(site: Site, layout: Layout) -> Raised | None:

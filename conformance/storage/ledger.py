@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from conformance.engine import scratch, site
 from conformance.engine.player import Abandoned, Player, Violation
 from conformance.engine.scenario import Step
-from conformance.engine.stage import Halted
+from conformance.engine.stage import Halted, Stage
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, show
 from conformance.rules import rules_for
@@ -16,7 +16,7 @@ from conformance.storage.blame import blame
 from conformance.storage.oracle import Oracle, Seen
 from conformance.storage.spec import Call, Refused, Serials, Spec
 
-MAIN = "main"
+MAIN, SECOND, PROCESS = "main", "second", "other_process"  # the handles
 
 
 @dataclass(frozen=True)
@@ -74,25 +74,20 @@ class Ledger(Player):
                 self.retryable += plans[-1][-1:]
         return plans
 
-    def ready(self, step: Step, handle: str = MAIN) -> Planned | None:
-        """Do all that a step needs first, and return its own call, for a fault to be put into."""
-        (plan,) = self.plan([step], racing=True)
-        self.send(plan[:-1], handle)
-        self.open(handle)
-        return plan[-1] if plan else None
-
     def open(self, handle: str = MAIN) -> None:
         if handle in self.open_handles:
             return
         self.in_progress = "the factory"
-        if error := self.stage.run(client.open_handle, self.spec, handle, self.path):
+        if error := self.stage_of(handle).run(client.open_handle, self.spec, handle, self.path):
             self.reject_error("opening it", error)
         self.open_handles.add(handle)
 
     def shut(self) -> None:
         self.in_progress = "closing"
         while self.open_handles:
-            if error := self.stage.run(site.close_handle, self.open_handles.pop()):
+            handle = max(self.open_handles)
+            self.open_handles.remove(handle)
+            if error := self.stage_of(handle).run(site.close_handle, handle):
                 self.reject_error("closing it", error)
 
     def send(
@@ -106,12 +101,12 @@ class Ledger(Player):
         if not plan:
             return
         self.open(handle)
-        halt = None
+        halt, stage = None, self.stage_of(handle)
         try:
-            self.stage.run(client.call_each, self.spec, handle, [p.call for p in plan], scribble)
+            stage.run(client.call_each, self.spec, handle, [p.call for p in plan], scribble)
         except Halted as error:
             halt = error
-        outcomes = self.stage.news
+        outcomes = stage.news
         for planned, outcome in zip(plan, outcomes, strict=False):
             self.judge(planned, outcome, handle, say=say)
         if halt:
@@ -140,6 +135,8 @@ class Ledger(Player):
             self.suspect("ids-stay-apart")
         if planned.value not in (None, pools.UNSTORABLE):
             self.suspect("values-round-trip")
+        if planned.call.tests:
+            self.suspect(planned.call.tests)
 
     def judge(
         self, planned: Planned, outcome: Any, handle: str = MAIN, *, say: bool = True
@@ -167,6 +164,33 @@ class Ledger(Player):
         self.exercised("no-hang", "paging-is-exact" if call.paged else "reads-match-writes")
         if writes and self._numbered:
             self.exercised("contiguous-seq")
+
+    def doubt(self, failed: Call) -> None:
+        """The call may have taken effect. What follows is planned as if it had not."""
+        self.oracle.admit(Seen(failed))
+        self.oracle.states.reverse()
+
+    def stage_of(self, handle: str) -> Stage:
+        return self.stage.twin if handle == PROCESS else self.stage
+
+    def successor(self, states: Sequence[Any]) -> Self:
+        """A player that carries on from one of these states, on a new path."""
+        other = type(self)(self.setup, self.stage)
+        other.oracle.states = list(reversed(states))
+        other._keys, other._serials = dict(self._keys), Serials(self._serials)
+        return other
+
+    def start_afresh(self) -> None:
+        self.path, self.oracle = self.new_path(), Oracle(self.spec)
+        self._keys, self._memory, self.retryable = {}, {}, []
+
+    def highlight(self, last: int) -> None:
+        self.spans[-last:] = [replace(span, mark="offending") for span in self.spans[-last:]]
+
+    def close(self) -> None:
+        if PROCESS in self.open_handles:
+            self.stage.twin.stop()
+        super().close()
 
     def may_refuse(self, planned: Planned) -> bool:
         key = planned.call.key
@@ -204,9 +228,8 @@ class Ledger(Player):
             self.reject_error(call.op, error, paged=call.paged)
         if self.spec.op(call.op).writes:
             self.say_call(call, handle, f"raises {error.type}", "failure")
-            self.oracle.admit(Seen(call))
-            self.oracle.states.reverse()  # plan what follows as if it had no effect
-            if planned.awkward:
+            if planned.awkward:  # a refused id, on the other hand, can have stored nothing
+                self.doubt(call)
                 self.suspect("failed-write-is-atomic")
 
     def _reject_answer(self, call: Call, got: Any, handle: str) -> None:

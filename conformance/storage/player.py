@@ -2,23 +2,44 @@
 
 from collections.abc import Callable
 
-from conformance.engine.scenario import Step
-from conformance.storage import steps
+from conformance.engine.scenario import Scenario, Step
+from conformance.faults import blocking, leaks, lines
+from conformance.storage import crashes, outages, races, steps, subscribing, upkeep
 from conformance.storage.ledger import Ledger
 
 _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
     "look": steps.look,
     "reopen": steps.reopen,
+    "renew": steps.renew,
     "repeat": steps.repeat,
     "retry": steps.retry,
     "scribble": steps.scribble,
     "second": steps.second,
     "cancel": steps.cancel,
+    "together": races.together,
+    "meanwhile": races.meanwhile,
+    "visit": races.visit,
+    "subscribe": subscribing.subscribe,
+    "kill": crashes.kill_during,
+    "list_lines": crashes.list_lines,
+    "full_disk": crashes.fill_disk,
+    "list_cuts": crashes.list_cuts,
+    "power_loss": outages.power_loss,
+    "measure_cost": upkeep.measure_cost,
+    "cancel_opening": upkeep.cancel_opening,
+    "leaks": leaks.repeat_and_count,
+    "unblocked": blocking.watch,
 }
+_WATCHING_LINES = ("kill", "list_lines", "together")
+_REOPEN = Step("reopen")
 
 
 class StoragePlayer(Ledger):
     name = "storage"
+
+    def prepare(self, scenario: Scenario) -> None:
+        if self.stage.forked and any(step.op in _WATCHING_LINES for step in scenario):
+            lines.make_watchable(self.stage)
 
     def perform(self, step: Step) -> None:
         if step.op in _STEPS:
@@ -29,3 +50,12 @@ class StoragePlayer(Ledger):
     def finish(self) -> None:
         self.look()
         self.shut()
+
+    def milder(self, step: Step) -> Scenario | None:
+        if step.op == "together" and "across" in step.args:
+            return [Step(step.op, {"schedule": step.args.get("schedule", 0)}, step.inner)]
+        if "survives-reopen" not in self.setup.rules:
+            return None
+        if step.op in ("kill", "power_loss"):
+            return [*step.inner, _REOPEN]
+        return [_REOPEN, *step.inner] if step.op in ("second", "visit") else None

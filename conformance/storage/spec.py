@@ -108,6 +108,11 @@ class Spec(ABC, Generic[State]):
         return {}
 
     @property
+    def newest_page(self) -> Step | None:
+        """A read of only the latest entries, whose cost should not grow with the log."""
+        return None
+
+    @property
     def not_applicable(self) -> Mapping[str, str]:
         """The rules that cannot apply to this subject, and why."""
         return {}

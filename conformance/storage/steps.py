@@ -8,10 +8,8 @@ from conformance.engine.stage import Halted
 from conformance.engine.tracebacks import Raised
 from conformance.faults.cancel import Cancel, Cancelled
 from conformance.storage import client
-from conformance.storage.ledger import MAIN, Ledger, Planned
+from conformance.storage.ledger import MAIN, SECOND, Ledger, Planned
 from conformance.storage.oracle import Seen
-
-SECOND = "second"
 
 
 def look(ledger: Ledger, step: Step) -> None:
@@ -27,6 +25,13 @@ def reopen(ledger: Ledger, step: Step) -> None:
     ledger.say(f"{ledger.spec.noun} = reopen()")
     ledger.shut()
     ledger.open()
+
+
+def renew(ledger: Ledger, step: Step) -> None:
+    """Close the subject, and go on with an empty one."""
+    ledger.shut()
+    ledger.say(f"{ledger.spec.noun}.close()")
+    ledger.start_afresh()
 
 
 def repeat(ledger: Ledger, step: Step) -> None:

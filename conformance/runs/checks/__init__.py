@@ -64,7 +64,7 @@ def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
 def _what_applies(episode: Episode) -> tuple[Sequence[Check], Iterator[str] | Sequence[str]]:
     misdirected = bool(episode.before) == (episode.order.op == "run")
     if misdirected or episode.differences:
-        if episode.of("cancel", "crash", "fail", "rival"):
+        if episode.of("cancel", "crash", "kill", "fail", "rival"):
             return [interruptions.cancel_passes_through], ()
         if misdirected:
             return [interruptions.refuses_to_start], ["one-writer-wins"] if episode.before else ()

@@ -29,7 +29,7 @@ def cancel_passes_through(episode: Episode) -> Breaches:
 
 def errors_stop_the_run(episode: Episode) -> Breaches:
     failed = episode.first_error
-    if failed is None or episode.of("cancel", "crash"):
+    if failed is None or episode.of("cancel", "crash", "kill"):
         return
     store = failed.seam in ("append", "read")
     rule = "store-failure-stops-run" if store else "resume-completes"

@@ -1,10 +1,11 @@
 """`conformance.seams.Journal`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
-from conformance.engine.scenario import step
+from conformance.engine.scenario import Step, step
 from conformance.seams import JournalEvent
 from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
 
@@ -46,9 +47,20 @@ _OPS = (
 )
 
 
+@dataclass(frozen=True)
 class JournalSpec(Spec[Logs]):
     noun = "journal"
     warm_up = (step("append"),)
+
+    subscribes: bool = False
+
+    @classmethod
+    async def fit(cls, subject: Any) -> Self:
+        return cls(subscribes=callable(getattr(subject, "subscribe", None)))
+
+    @property
+    def newest_page(self) -> Step:
+        return step("read_events", cursor="before last+1", limit=3)
 
     @property
     def ops(self) -> Sequence[Op]:

@@ -1,0 +1,91 @@
+"""A real SIGKILL at a chosen line. A raised exception would unwind, and let the subject tidy up."""
+
+import os
+import signal
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any, NoReturn
+
+from conformance.engine.site import Site
+from conformance.faults import disk, lines
+
+_MOST_LINES = 5000
+
+# A module, a function, a line within it, and which visit. Edits elsewhere leave it good.
+Point = tuple[str, str, int, int]
+
+
+@dataclass(frozen=True)
+class Visit:
+    point: Point
+    after_change: bool  # the files have changed since the line before
+
+
+@dataclass(frozen=True)
+class Killed:
+    where: str
+
+
+def die(site: Site) -> NoReturn:
+    site.flush()
+    os.kill(os.getpid(), signal.SIGKILL)
+    raise AssertionError("unreachable")
+
+
+async def arm(site: Site, point: list[Any]) -> None:
+    *place, nth = point
+    visits = 0
+
+    def on_line(frame: FrameType) -> None:
+        nonlocal visits
+        if list(_place(frame)) == place and (visits := visits + 1) == nth:
+            file = os.path.basename(frame.f_code.co_filename)
+            site.report(Killed(f"{file}:{frame.f_lineno}, in {frame.f_code.co_name}"))
+            die(site)
+
+    lines.watch(on_line, module=place[0])
+
+
+async def start_listing(site: Site, path: Path) -> None:
+    visits: list[Visit] = site.state.setdefault(Visit, [])
+    counts: Counter[tuple[str, str, int]] = Counter()
+    last = disk.bytes_moved()[1], disk.sizes(path)
+
+    def on_line(frame: FrameType) -> None:
+        nonlocal last
+        place = _place(frame)
+        counts[place] += 1
+        if len(visits) < _MOST_LINES or counts[place] < 3:
+            now = disk.bytes_moved()[1], disk.sizes(path)
+            visits.append(Visit((*place, counts[place]), now != last))
+            last = now
+
+    lines.watch(on_line)
+
+
+async def stop_listing(site: Site) -> list[Visit]:
+    lines.watch(None)
+    visits: list[Visit] = site.state.pop(Visit)
+    return visits
+
+
+def choose(visits: list[Visit], most: int) -> list[Point]:
+    """Every line that follows a change to the files, then others, evenly spread."""
+    changed = [visit.point for visit in visits if visit.after_change]
+    others = [visit.point for visit in visits if not visit.after_change]
+    changed = _spread(changed, most)
+    return changed + _spread(others, most - len(changed))
+
+
+def _spread(points: list[Point], most: int) -> list[Point]:
+    if len(points) <= most:
+        return points
+    return [points[(2 * turn + 1) * len(points) // (2 * most)] for turn in range(most)]
+
+
+def _place(frame: FrameType) -> tuple[str, str, int]:
+    code = frame.f_code
+    line = (frame.f_lineno or code.co_firstlineno) - code.co_firstlineno
+    return frame.f_globals.get("__name__", ""), code.co_qualname, line

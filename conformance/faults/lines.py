@@ -1,0 +1,59 @@
+"""Acting between the lines of the subject's code, in any of its threads."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from conformance.engine.stage import Stage
+from conformance.engine.threads import package_of
+from conformance.engine.tracebacks import MACHINERY
+
+_UNEVENTFUL = MACHINERY | {"logging", "typing", "abc", "enum", "re", "dataclasses", "weakref"}
+_MOST_NAPS = 80
+
+
+class _Watch:
+    on_line: Callable[[FrameType], None] | None = None
+    module: str | None = None
+
+
+def make_watchable(stage: Stage) -> None:
+    """Python 3.11 can trace only threads that start later, so this restarts the stage."""
+    if stage.prelude is None:
+        stage.stop()
+        stage.prelude = lambda: threading.settrace(_on_call)
+
+
+def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
+    _Watch.on_line, _Watch.module = on_line, module
+
+
+def jitter(seed: int) -> None:
+    """Nap at random lines, which widens a race between threads a hundredfold."""
+    rng = random.Random(seed)
+    odds, naps = (0.5, 0.15, 0.03)[seed % 3], 0
+
+    def nap(frame: FrameType) -> None:
+        nonlocal naps
+        if naps < _MOST_NAPS and rng.random() < odds:
+            naps += 1
+            time.sleep(rng.random() * 0.0002)
+
+    watch(nap)
+
+
+def _on_call(frame: FrameType, event: str, arg: Any) -> Any:
+    if _Watch.on_line is None:
+        return None
+    if _Watch.module:
+        return _on_line if frame.f_globals.get("__name__") == _Watch.module else None
+    return None if package_of(frame) in _UNEVENTFUL else _on_line
+
+
+def _on_line(frame: FrameType, event: str, arg: Any) -> Any:
+    if event in ("line", "return") and (act := _Watch.on_line):
+        act(frame)
+    return _on_line

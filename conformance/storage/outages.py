@@ -1,0 +1,98 @@
+"""Power loss: a step that records its inner steps, then opens each disk that a cut could leave."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from conformance.engine.exploring import Explorer
+from conformance.engine.player import Abandoned
+from conformance.engine.scenario import Step, step
+from conformance.engine.stage import KitError
+from conformance.faults.power import filesystem, strace
+from conformance.faults.power.cuts import Cut, cuts
+from conformance.storage.ledger import Ledger
+from conformance.storage.spec import Spec
+from conformance.storage.sweeps import writes
+
+_RULE = "survives-power-loss"
+
+
+def power_loss(ledger: Ledger, step: Step) -> None:
+    """It must be a scenario's only step, as the trace has to begin with an empty folder."""
+    states, shown, found = _record(ledger, step.inner)
+    most = ledger.setup.budget.sweep * 2
+    tried = found[:: -(-len(found) // most) or 1]
+    ledger.tally.points_found[_RULE] += len(found)
+    loss = None
+    for cut in tried:
+        ledger.tally.points_tried[_RULE] += 1
+        # Once a loss is known, what remains to be learnt is whether it also corrupts.
+        strict = None if loss else _examine(ledger, cut, states[cut.marks : cut.marks + 2])
+        if loss or strict:
+            if broken := _examine(ledger, cut, states[: cut.marks + 2]):
+                also = ", and other cuts lose acknowledged writes" if loss else ""
+                _convict(ledger, broken, cut, shown, f"a power cut corrupted the data{also}")
+            loss = loss or (strict and (strict, cut))
+        else:
+            ledger.exercised(_RULE)
+    if loss:
+        _convict(ledger, *loss, shown, "a power cut lost an acknowledged write")
+    raise Abandoned  # there is nothing left to look at
+
+
+def _record(ledger: Ledger, steps: Sequence[Step]) -> tuple[list[Any], list[int], list[Cut]]:
+    """The model's state and the program's length at each acknowledgement, and the cuts."""
+    if not shutil.which("strace"):
+        raise KitError(strace.MISSING)
+    states, shown = [ledger.oracle.states[0]], [0]
+    trace = ledger.new_path(cleaned=False) / "trace"
+    ledger.stage.patience *= 5
+    try:
+        with strace.recording(ledger.stage, trace):
+            for inner in steps:
+                if inner.op == "reopen":
+                    ledger.perform(inner)
+                for planned in ledger.plan([inner])[0] if inner.op != "reopen" else ():
+                    ledger.send([planned])
+                    ledger.stage.run(strace.mark)
+                    states.append(ledger.oracle.states[0])
+                    shown.append(len(ledger.lines))
+            ledger.shut()
+    finally:
+        ledger.stage.patience /= 5
+    return states, shown, cuts(strace.syscalls(trace), ledger.path)
+
+
+def _examine(ledger: Ledger, cut: Cut, states: Sequence[Any]) -> Ledger | None:
+    """Open the disk that a cut left. Returns the player that found it wanting, if one did."""
+    survivor = ledger.successor(states)
+    if any(ledger.path.name.encode() in content for content in cut.image.values() if content):
+        survivor.path = ledger.path  # its data says where it lives, so it cannot be moved
+        shutil.rmtree(ledger.path)
+        ledger.path.mkdir()
+    filesystem.restore(cut.image, survivor.path)
+    survivor.suspect(_RULE)
+    survivor.play([step("look"), ledger.spec.warm_up[0], step("reopen")])
+    return survivor if survivor.violation else None
+
+
+def _convict(ledger: Ledger, survivor: Ledger, cut: Cut, shown: list[int], message: str) -> None:
+    assert survivor.violation
+    in_flight = shown[min(cut.marks + 1, len(shown) - 1)]
+    del ledger.lines[in_flight:], ledger.spans[in_flight:]
+    if cut.marks + 1 < len(shown):
+        ledger.lines[-1] += "  # not yet acknowledged"
+    ledger.say(f"power_cut()  # {cut.where}", lane="faults", mark="crash")
+    for span in survivor.spans[1:] if survivor.spans[1:] else survivor.spans:
+        ledger.say(span.text, lane=span.lane, mark=span.mark)
+    ledger.fail(replace(survivor.violation, rules=(_RULE,), symptom=message[:21], message=message))
+
+
+def sweep(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    write = spec.warm_up[0]
+    others = [step(op.name) for op in writes(spec) if op.name != write.op]
+    explorer.play(step("power_loss", *spec.warm_up, write.but(value="past-8k"), *others, write))
+    if explorer.budget.examples:
+        explorer.play(step("power_loss", write, step("reopen"), write, write.but(key="b")))
