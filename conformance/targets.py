@@ -16,21 +16,24 @@ LOADING = "CONFORMANCE_LOADING"  # set in an interpreter that the kit starts
 
 
 def load_subject(target: str, **options: Any) -> Subject:
-    loaded = _load(target)
+    loaded = load(target)
     return as_subject(getattr(loaded, "conformance_subject", loaded), **options)
 
 
-def _load(target: str) -> Any:
+def load(target: str) -> Any:
     source, colon, name = target.rpartition(":")
     if not (source and colon and name):
         raise UsageError(f"{target!r} is not a target: write module:factory or file.py:factory")
+    return reduce(_attribute, name.split("."), load_module(source))
+
+
+def load_module(source: str) -> ModuleType:
     try:
-        module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
+        return _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
         raise UsageError(f"cannot import {source}: {_explain(error, source)}") from None
-    return reduce(_attribute, name.split("."), module)
 
 
 def name_of(factory: object) -> str | None:

@@ -53,6 +53,9 @@ def _simpler(steps: list[Step], milder: Callable[[Step], Scenario | None]) -> It
 
 
 def _simpler_step(step: Step) -> Iterator[Step]:
+    if len(step.inner) > 2:
+        half = len(step.inner) // 2
+        yield from (replace(step, inner=part) for part in (step.inner[half:], step.inner[:half]))
     for name, value in step.args.items():
         yield replace(step, args={other: v for other, v in step.args.items() if other != name})
         for simpler in _simpler_value(value):

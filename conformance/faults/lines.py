@@ -18,13 +18,19 @@ _MOST_NAPS = 80
 class _Watch:
     on_line: Callable[[FrameType], None] | None = None
     module: str | None = None
+    displaced: Any = None  # a coverage meter's tracer, which works on while nothing is watched
 
 
 def make_watchable(stage: Stage) -> None:
     """Python 3.11 can trace only threads that start later, so this restarts the stage."""
     if stage.prelude is None:
         stage.stop()
-        stage.prelude = lambda: threading.settrace(_on_call)
+        stage.prelude = _trace_new_threads
+
+
+def _trace_new_threads() -> None:
+    _Watch.displaced = threading.gettrace()
+    threading.settrace(_on_call)
 
 
 def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
@@ -47,7 +53,7 @@ def jitter(seed: int) -> None:
 
 def _on_call(frame: FrameType, event: str, arg: Any) -> Any:
     if _Watch.on_line is None:
-        return None
+        return _Watch.displaced and _Watch.displaced(frame, event, arg)
     if _Watch.module:
         return _on_line if frame.f_globals.get("__name__") == _Watch.module else None
     return None if package_of(frame) in _UNEVENTFUL else _on_line

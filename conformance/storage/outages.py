@@ -24,18 +24,20 @@ def power_loss(ledger: Ledger, step: Step) -> None:
     most = ledger.setup.budget.sweep * 2
     tried = found[:: -(-len(found) // most) or 1]
     ledger.tally.points_found[_RULE] += len(found)
-    loss = None
+    loss = damage = None
     for cut in tried:
         ledger.tally.points_tried[_RULE] += 1
-        # Once a loss is known, what remains to be learnt is whether it also corrupts.
-        strict = None if loss else _examine(ledger, cut, states[cut.marks : cut.marks + 2])
-        if loss or strict:
-            if broken := _examine(ledger, cut, states[: cut.marks + 2]):
-                also = ", and other cuts lose acknowledged writes" if loss else ""
-                _convict(ledger, broken, cut, shown, f"a power cut corrupted the data{also}")
-            loss = loss or (strict and (strict, cut))
-        else:
+        if not (failed := _examine(ledger, cut, states[cut.marks : cut.marks + 2])):
             ledger.exercised(_RULE)
+        elif broken := _examine(ledger, cut, states[: cut.marks + 2]):  # not even an older state
+            damage = damage or (broken, cut)
+        else:
+            loss = loss or (failed, cut)
+        if (loss and damage) or (failed and failed.violation and failed.violation.is_hang):
+            break
+    if damage:
+        also = ", and other cuts lose acknowledged writes" if loss else ""
+        _convict(ledger, *damage, shown, f"a power cut corrupted the data{also}")
     if loss:
         _convict(ledger, *loss, shown, "a power cut lost an acknowledged write")
     raise Abandoned  # there is nothing left to look at
@@ -86,7 +88,11 @@ def _convict(ledger: Ledger, survivor: Ledger, cut: Cut, shown: list[int], messa
     ledger.say(f"power_cut()  # {cut.where}", lane="faults", mark="crash")
     for span in survivor.spans[1:] if survivor.spans[1:] else survivor.spans:
         ledger.say(span.text, lane=span.lane, mark=span.mark)
-    ledger.fail(replace(survivor.violation, rules=(_RULE,), symptom=message[:21], message=message))
+    ledger.fail(
+        replace(
+            survivor.violation, rules=(_RULE,), symptom=message.partition(",")[0], message=message
+        )
+    )
 
 
 def sweep(explorer: Explorer) -> None:
