@@ -13,12 +13,19 @@ from typing import Any, Self
 from conformance.engine.scenario import Scenario, Step, step
 from conformance.engine.values import same
 from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
-from conformance.storage.specs.langgraph import choices, model, promises
+from conformance.storage.specs import frameworks
+from conformance.storage.specs.langgraph import choices, model
 from conformance.storage.specs.langgraph.abilities import Abilities
 from conformance.storage.specs.langgraph.driver import Driver
 from conformance.storage.specs.langgraph.model import Threads
 
 _UNSAID = ("versions", "changed", "absent", "sync")
+_BASE = "documented: BaseCheckpointSaver"
+_DOCUMENTED = {
+    "ids-stay-apart": f"{_BASE}, where thread_id is the primary key",
+    "survives-reopen": f"{_BASE}, which persists state across interactions",
+    "loop-stays-free": f"{_BASE}, whose async methods are there to avoid blocking",
+}
 
 
 @dataclass(frozen=True)
@@ -76,13 +83,15 @@ class LangGraphSpec(Spec[Threads]):
     async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:
         return await Driver(subject, self._is_sync(call)).perform(call, caller)
 
+    def agrees(self, call: Call, got: Any, wanted: Any) -> bool:
+        # Listings are long, and equal texts settle most of them many times faster.
+        return repr(got) == repr(wanted) or super().agrees(call, got, wanted)
+
     def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
         if call.op == "get_tuple" and got and wanted:
             return self._comparable_tuple(got, wanted)
         if call.op != "list":
             return got, wanted
-        if call.args["ns"] is None:
-            got, wanted = (sorted(each, key=_namespace_of) for each in (got, wanted))
         ids = [[each["id"] for each in answer] for answer in (got, wanted)]
         if ids[0] != ids[1]:
             return f"checkpoints {ids[0]}", f"checkpoints {ids[1]}"
@@ -100,7 +109,13 @@ class LangGraphSpec(Spec[Threads]):
         return source(("" if self._is_sync(call) else "a") + call.op, first, **args)
 
     def promise(self, rule: str, call: Call | None) -> str:
-        return promises.promise(rule, call)
+        if general := (frameworks.IMPLIED | _DOCUMENTED).get(rule):
+            return general
+        if call is None or (call.op in ("get_tuple", "list") and not call.paged):
+            return f"{_BASE} and its conformance suite (repeated writes: implied by WRITES_IDX_MAP)"
+        if call.op == "list" and call.args["ns"] is None:
+            return "implied: LangGraph's own savers do not filter on what a config leaves out"
+        return f"{_BASE}.{call.op}"
 
     def _is_sync(self, call: Call) -> bool:
         return self.can.sync_only or "sync" in call.args
@@ -117,7 +132,7 @@ class LangGraphSpec(Spec[Threads]):
             return wanted, wanted
         if got.keys() != wanted.keys():  # show just the fields that the driver found wrong
             return {name: got[name] for name in got.keys() - wanted.keys()}, "as it was put"
-        return got, _without_surrogates(wanted, got)
+        return got, frameworks.allowing(_as_serialized, got, wanted)
 
 
 @cache
@@ -130,15 +145,5 @@ def _ops(can: Abilities) -> list[Op]:
     return [fitted(op) for op in choices.OPS if op.name not in can.lacks]
 
 
-def _namespace_of(view: dict[str, Any]) -> tuple[str, str]:
-    return str(view["thread"]), str(view["ns"])
-
-
-def _without_surrogates(wanted: Any, got: Any) -> Any:
-    if isinstance(wanted, str):
-        return wanted if wanted == got else wanted.encode(errors="replace").decode()
-    if isinstance(wanted, dict) and isinstance(got, dict):
-        return {key: _without_surrogates(value, got.get(key)) for key, value in wanted.items()}
-    if isinstance(wanted, list) and isinstance(got, list) and len(got) == len(wanted):
-        return list(map(_without_surrogates, wanted, got))
-    return wanted
+def _as_serialized(leaf: Any) -> Any:
+    return leaf.encode(errors="replace").decode() if isinstance(leaf, str) else leaf

@@ -2,14 +2,13 @@
 
 from collections.abc import Awaitable
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any, Self
 
 import anyio
 
 from conformance.storage.client import Loan
+from conformance.storage.specs import frameworks
 from conformance.storage.specs.langgraph.driver import Driver, config_for
-from conformance.subject import UsageError
 
 _NOBODY = "00000000-0000-4000-8000-000000000000"  # neither a thread nor a run that exists
 _REQUIRED = ("put", "put_writes", "get_tuple", "list")
@@ -19,7 +18,6 @@ _OPTIONAL: dict[str, tuple[Any, ...]] = {  # with arguments that change nothing
     "copy_thread": (_NOBODY, f"{_NOBODY}-copy"),
     "prune": ([_NOBODY],),
 }
-_MAJOR_VERSIONS = ("3", "4")
 _PATIENCE = 2.0  # a method that hangs is there, and the check will report it
 
 
@@ -34,7 +32,7 @@ class Abilities:
 
     @classmethod
     async def of(cls, saver: Any) -> Self:
-        _require_supported_version()
+        frameworks.require_version("langgraph-checkpoint", "3", "5")
         from langgraph.checkpoint import base
 
         read = config_for(_NOBODY, "")
@@ -62,15 +60,6 @@ class Abilities:
             lists_all_threads=not isinstance(refusal, NotImplementedError | ValueError),
             sorts_writes=hasattr(base, "writes_sort_key"),
             version_style="dotted" if dotted else type(version).__name__,
-        )
-
-
-def _require_supported_version() -> None:
-    installed = next((d.version for d in metadata.distributions(name="langgraph-checkpoint")), None)
-    if installed is None or installed.split(".")[0] not in _MAJOR_VERSIONS:
-        raise UsageError(
-            f"the kind langgraph needs langgraph-checkpoint 3 or 4, and found {installed}: "
-            "pip install 'langgraph-checkpoint>=3,<5'"
         )
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import anyio.to_thread
 
-from conformance.engine.values import same
 from conformance.storage.spec import Call, Caller
 
 _PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
@@ -61,7 +60,8 @@ class Driver:
                 if "before" in args:
                     query["before"] = config_for(key, args["ns"], args["before"])
                 scope = None if args["thread"] is None else config_for(args["thread"], args["ns"])
-                return [_view(caller.owns(each)) for each in await self.list(scope, query, caller)]
+                views = [_view(caller.owns(each)) for each in await self.list(scope, query, caller)]
+                return sorted(views, key=lambda view: (str(view["thread"]), str(view["ns"])))
             case "get_next_version":
                 return self._next_versions()
         return None
@@ -161,7 +161,7 @@ def _view(found: Any) -> dict[str, Any]:
     }
     # The remaining fields follow from those, so they show only where they are wrong.
     for name, wanted in _checkpoint(view).items():
-        if checkpoint.get(name) is not wanted and not same(checkpoint.get(name), wanted):
+        if checkpoint.get(name) is not wanted and checkpoint.get(name) != wanted:
             view[name] = checkpoint.get(name)
     if found.parent_config and (parent["id"] is None or parent | {"id": place["id"]} != place):
         view["parent_config"] = found.parent_config

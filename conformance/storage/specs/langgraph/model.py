@@ -99,7 +99,9 @@ def _listed(state: Threads, args: Mapping[str, Any]) -> list[dict[str, Any]]:
         and number < args.get("before", number + 1)
         and args.get("filter", {}).items() <= saved["metadata"].items()
     ]
-    found.sort(key=lambda each: -each[2][1])
+    found.sort(
+        key=lambda each: (each[0], each[2][0], -each[2][1])
+    )  # newest first in each namespace
     return [_view(*each) for each in found[: args.get("limit")]]
 
 
