@@ -96,4 +96,7 @@ def is_filler(value: Any) -> bool:
 
 def text_for(value: Any, number: int) -> str:
     """What stands for a value where only text fits."""
-    return value if isinstance(value, str) else f"text {number}"
+    match value:
+        case str(text) | [str(text)]:
+            return text
+    return f"text {number}"

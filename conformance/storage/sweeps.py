@@ -154,8 +154,13 @@ def cancels(explorer: Explorer, op: Op) -> None:
         shapes.insert(0, (spec.warm_up, (victim,), later))
     if op.name == write.op:
         shapes.append(((), (victim, write), ending))  # the first call often sets things up
-    every = product(shapes, cancel.styles(explorer.backend))
-    for shape, style in explorer.sample(every, explorer.budget.sweep // 8):
+    # The operations share one budget, and a write, which can do more harm, gets twice as much.
+    share = explorer.budget.sweep // (len(spec.ops) * (4 if op.writes else 8))
+    styles = cancel.styles(explorer.backend)
+    always = [(shape, styles[0]) for shape in (shapes if op.writes else shapes[:1])]
+    always += [(shapes[0], style) for style in styles if not style]  # a plain cancel scope
+    rest = [each for each in product(shapes, styles) if each not in always]
+    for shape, style in [*always, *explorer.sample(rest, max(share - len(always), 1))]:
         _cancel_everywhere(explorer, style, *shape)
 
 

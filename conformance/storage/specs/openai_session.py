@@ -69,6 +69,10 @@ class OpenAISessionSpec(Spec[Histories]):
     def contenders(self) -> Sequence[Step]:
         return step("add_items"), step("pop_item")
 
+    @property
+    def newest_page(self) -> Step:
+        return step("get_items", limit=2)
+
     def empty(self) -> Histories:
         return {}
 

@@ -67,6 +67,10 @@ class AdkSessionSpec(Spec[Service]):
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
         return choices.HARD_CASES
 
+    @property
+    def newest_page(self) -> Step:
+        return step("get_session", recent=2)
+
     def empty(self) -> Service:
         return Service()
 
