@@ -1,8 +1,9 @@
+import json
 import re
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 import conformance
@@ -36,12 +37,19 @@ class TestGroup:
 def test_items_verdicts_and_replay():
     Path("test_suites.py").write_text(SUITES)
 
-    done = shell("pytest -q -k survives-reopen")
+    done = shell("pytest -q -k survives-reopen --conformance-json=out.json --conformance-seed=5")
 
     assert re.search(r"1 failed, 4 passed, \d+ deselected, 1 xfailed, 1 error", done.stdout), (
         done.stdout
     )
     assert "OSError: no server" in done.stdout
+    report = json.loads(Path("out.json").read_text())
+    assert [(each["ok"], each["seed"]) for each in report["subjects"]] == [
+        (False, 5),
+        (True, 5),
+        (True, 5),
+    ]
+    assert "TestGroup::test_broken" in report["problems"][0]
     replayed = shell(re.search(r"replay: (.*)", done.stdout)[1])
     assert "1 failed" in replayed.stdout
     assert "reopen()" in replayed.stdout
@@ -72,6 +80,10 @@ def test_a_machine_fails_under_hypothesis():
         run_state_machine_as_test(
             machine,
             settings=settings(
-                derandomize=True, deadline=None, report_multiple_bugs=False, database=None
+                derandomize=True,
+                deadline=None,
+                report_multiple_bugs=False,
+                database=None,
+                phases=[Phase.generate],
             ),
         )

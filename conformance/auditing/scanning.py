@@ -18,7 +18,7 @@ from conformance.subject import UsageError
 
 LONGEST_LINE = 64 << 20  # characters
 _SAMPLE = 100  # lines that may be read to tell the format
-_BUCKETS = 256
+_LAST_BUCKET = 0xFF
 
 
 def find_logs(paths: Iterable[Path]) -> list[Path]:
@@ -62,7 +62,7 @@ class _Scan:
         self._unread = 0  # entries that may have stood in the damage since the last good line
         self._lost = 0  # entries lost anywhere so far, each of which may have been an intent
         # The hash of each id and then its line: a set of the ids would take seven times the room.
-        self._ids = [array("q") for _ in range(_BUCKETS if story.has_ids else 0)]
+        self._ids = [array("Q") for _ in range(_LAST_BUCKET + 1 if story.has_ids else 0)]
 
     def findings(self, lines: Iterable[str]) -> Iterator[Finding]:
         story: Any = self._story
@@ -86,8 +86,8 @@ class _Scan:
                     continue
                 run_id = entry.run_id
             if ids:
-                digest = hash(entry.id)
-                bucket = ids[digest % _BUCKETS]
+                digest = abs(hash(entry.id))
+                bucket = ids[digest & _LAST_BUCKET]
                 bucket.append(digest)
                 bucket.append(number)
             before, last = last, entry.seq

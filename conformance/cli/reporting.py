@@ -1,14 +1,18 @@
 """The options that write report files, shared by the commands."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from conformance.render.files import FORMATS, ReportFiles, require_writable, write, write_reports
-from conformance.results import Report
+
+if TYPE_CHECKING:  # every command loads this module, and `audit` needs no results
+    from conformance.results import Report
 
 __all__ = ["ReportFiles", "report_options", "write_report", "write_reports"]
 

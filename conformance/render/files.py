@@ -1,12 +1,17 @@
 """Report files. A format's module is imported only when a file in that format is wanted."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from conformance.results import Report
 from conformance.subject import UsageError
+
+if TYPE_CHECKING:  # every command loads this module, and `audit` needs no results
+    from conformance.results import Report
 
 FORMATS = {"json": "JSON", "junit": "JUnit XML", "markdown": "Markdown", "html": "one HTML page"}
 

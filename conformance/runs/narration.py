@@ -73,7 +73,9 @@ def spans(order: Order, facts: Sequence[Fact], offset: int, offence: str) -> Ite
 
 
 def _offenders(calls: Sequence[Fact], offence: str, cancel: int | None) -> Iterator[Fact]:
-    """The calls that the violation names, each with the write that it should have followed."""
+    """The calls that the violation names, each with the write or the cancel that it ignored."""
+    if offence.endswith((" a cancel", " no new work")):
+        yield from [call for call in calls if call.failure == "cancel"][:1]
     for position, call in enumerate(calls):
         later = calls[position + 1 :]
         if "(" in str(call) and str(call) in offence:
@@ -88,8 +90,6 @@ def _offenders(calls: Sequence[Fact], offence: str, cancel: int | None) -> Itera
                 yield call
             if not declared:
                 yield from filter(_is_intent, [before, *later[:1]] if position else later[:1])
-        elif call.failure == "cancel" and offence.endswith(" a cancel"):
-            yield call
 
 
 def _is_intent(call: Fact) -> bool:
