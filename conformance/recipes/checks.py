@@ -47,9 +47,8 @@ def _chances(episode: Episode) -> Iterator[str]:
 
 
 def write_before_emit(episode: Episode) -> Breaches:
-    delivered = episode.delivered_before
     for turn in episode.of("model")[:1]:
-        if lost := [token for token in delivered if token not in turn.shown]:
+        if lost := [token for token in episode.delivered_before if not _knows_of(turn, token)]:
             again = ", and the work was done again" if _done_again(episode, lost) else ""
             yield breach(
                 "write-before-emit",
@@ -57,6 +56,15 @@ def write_before_emit(episode: Episode) -> Breaches:
                 f"after the restart {turn}{again}",
                 f"a history with {listed(lost)} as the observer saw it",
             )
+
+
+def _knows_of(turn: Fact, token: Token) -> bool:
+    """A history may hold a result and leave out the call that led to it."""
+    return token in turn.shown or (token.kind == "call" and token.place in _settled(turn))
+
+
+def _settled(turn: Fact) -> set[tuple[int, str]]:
+    return {token.place for token in turn.shown if token.kind == "result"}
 
 
 def _done_again(episode: Episode, lost: list[Token]) -> bool:
@@ -114,7 +122,7 @@ def resume_completes(episode: Episode) -> Breaches:
 def _skipped_calls(episode: Episode, turn: Fact) -> list[Token]:
     """Calls with no result, but for those that a crash left in doubt: a runtime may rightly tell
     the model so instead of making them again, and may count a batch as one action."""
-    settled = {token.place for token in turn.shown if token.kind == "result"}
+    settled = _settled(turn)
     begun = {call.shown[0].place for call in episode.before("tool")}
     batches_in_doubt = {step for step, _ in begun} - {step for step, _ in settled}
     return [
@@ -179,7 +187,7 @@ def refuses_changed_settings(episode: Episode) -> Breaches:
 
 def refusal_does_no_harm(episode: Episode) -> Breaches:
     if episode.ending and not episode.completed:
-        message = f"{_change_in(episode.earlier[-1])} is rejected, and the run is lost"
+        message = f"{_change_in(episode.earlier[-1])} is rejected, and the run stays failed"
         yield _bad_ending("snapshot-mismatch", message, episode, "a resume under the old setting")
 
 

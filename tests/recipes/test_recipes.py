@@ -32,6 +32,15 @@ class ShowsSnapshots(PlainRecipe):
         await super().show(self.history)
 
 
+class TellsTheModelOnlyResults(PlainRecipe):
+    async def go_on(self):
+        model = self.world.model
+        self.world.model = lambda history: model(
+            history[0], [entry["result"] for entry in history if "result" in entry]
+        )
+        return await super().go_on()
+
+
 class CallsFromThreads(PlainRecipe):
     async def run_calls(self, calls):
         for call in calls:
@@ -48,8 +57,13 @@ def test_the_control_keeps_every_rule_on_both_back_ends():
 
 @pytest.mark.parametrize(
     "recipe",
-    [PlainRecipe, ShowsSnapshots, CallsFromThreads, partial(Recipe, replay=ReplayPolicy.SAFE)],
-    ids=["plain", "snapshots", "threads", "safe replay"],
+    [
+        ShowsSnapshots,
+        TellsTheModelOnlyResults,
+        CallsFromThreads,
+        partial(Recipe, replay=ReplayPolicy.SAFE),
+    ],
+    ids=["snapshots", "only results", "threads", "safe replay"],
 )
 def test_another_design_passes(recipe):
     assert all_but_holds(check(recipe)) == {}
@@ -84,7 +98,7 @@ def test_nothing_is_killed_without_durability():
         (faulty.AdoptsNewSettings, "is silently adopted"),
         (faulty.PinsThePrompt, "is pinned to the old one"),
         (faulty.StartsOverOnAChange, "silently drops work"),
-        (faulty.FailsTheRunForGood, "is rejected, and the run is lost"),
+        (faulty.FailsTheRunForGood, "is rejected, and the run stays failed"),
     ],
 )
 def test_it_says_what_became_of_a_changed_prompt(recipe, outcome):

@@ -19,7 +19,7 @@ class Recipe:
         async def respond(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
             reply = await world.model(info.instructions, [each.parts for each in messages])
             calls = [ToolCallPart(world.tool_name, {"call": c}, c) for c in reply.calls]
-            return ModelResponse(parts=calls or [TextPart(reply.answer)])
+            return ModelResponse(calls) if calls else ModelResponse([TextPart(reply.answer)])
 
         store = SqliteStepStore(database=self.path / "db.sqlite")
         agent = Agent(
