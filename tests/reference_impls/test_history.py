@@ -220,6 +220,16 @@ async def test_a_finished_summary_is_reused(history, monkeypatch):
     assert await RunHistory(FOLDER).list_runs() == listed
 
 
+@pytest.mark.parametrize("damage", [("completed", "cancelled"), ("}", ""), ("summary", "other")])
+async def test_a_damaged_summary_is_rebuilt(history, damage):
+    await run(history, "r", answer("Done."))
+    path = FOLDER / "r/summary.json"
+    listed, saved = await history.list_runs(), path.read_text()
+    path.write_text(saved.replace(*damage, 1))
+
+    assert (await history.list_runs(), path.read_text()) == (listed, saved)
+
+
 async def test_a_summary_of_a_replaced_log_is_rebuilt(history):
     await run(history, "r", answer("Done."))
     shutil.rmtree("records")

@@ -215,6 +215,7 @@ class Histories(RuleBasedStateMachine):
             summary = listed[run_id]
             assert {id: each.status for id, each in summary.invocations.items()} == run.statuses
             assert (summary.owner_id, summary.finished) == (run.owner, run.finished)
+            assert summary.status == run.statuses[run.owner].replace("pending", "open")
             page = await self.history.read_events(run_id, limit=500)
             assert [event.type for event in page.events] == [type for type, _, _ in run.events]
             for seq, (_, _, wanted) in enumerate(run.events, 1):
