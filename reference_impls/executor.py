@@ -87,11 +87,16 @@ class _Tool:
         if inspect.iscoroutinefunction(self._function):
             result = call()
         else:
-            await anyio.lowlevel.checkpoint_if_cancelled()
-            # A limiter of its own, or slow tools would take the threads that stores need.
-            alone = anyio.CapacityLimiter(1)
-            result = await uninterrupted(lambda: anyio.to_thread.run_sync(call, limiter=alone))
+            result = await _in_own_thread(call)
         return await result if inspect.isawaitable(result) else result
+
+
+async def _in_own_thread(call: Callable[[], object]) -> object:
+    """Outside the shared limit, or slow tools would take the threads that stores need."""
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    run_sync = partial(anyio.to_thread.run_sync, limiter=anyio.CapacityLimiter(1))
+    (result,) = await uninterrupted(run_sync, lambda: [call()])  # trio refuses a bare coroutine
+    return result
 
 
 def _by_name(functions: Iterable[Function]) -> dict[str, Function]:

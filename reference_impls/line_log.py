@@ -5,10 +5,12 @@ among them. An append reads only the last line, and a page is found by bisection
 """
 
 import os
+from bisect import bisect_right
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from io import BytesIO
+from functools import cached_property
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,8 @@ from reference_impls.files import make_folder, sync_folder
 
 Entry = dict[str, Any]
 
-_CHUNK = 4096
+_CHUNK, _LARGE_CHUNK = 4096, 1 << 20
+_CUT_SHORT = "the file was cut short while it was being read"
 
 
 class DamagedLog(ValueError):
@@ -128,44 +131,43 @@ class LineLog:
             return 0
         if seq > self.last_seq:
             return self._end
-        low, high = 0, self._end  # both always lie between lines
-        while low < high:
-            offset, _ = next(self._lines_before((low + high) // 2 + 1), (low, b""))
-            offset, line = next(self._lines_from(max(offset, low)))
-            if offset >= high:
-                break
-            if self._entry(offset, line)["seq"] < seq:
-                low = offset + len(line)
-            else:
-                high = offset
-        return low
+        return bisect_right(range(self._end), seq, key=self._seq_of_next_line)
+
+    def _seq_of_next_line(self, offset: int) -> int:
+        """Rises just where each entry starts, which is what makes the bisection find it."""
+        self._reader.seek(offset)
+        following = next(self._lines_from(offset + len(self._reader.readline())), None)
+        seq: int = self._entry(*following)["seq"] if following else self.last_seq + 1
+        return seq
+
+    @cached_property
+    def _reader(self) -> BufferedReader:
+        return open(self._descriptor, "rb", buffering=_CHUNK, closefd=False)
 
     def _lines_from(self, offset: int) -> Iterator[tuple[int, bytes]]:
-        size = _CHUNK
         while offset < self._end:
-            lines = self._read(offset, min(offset + size, self._end))
-            if offset + size < self._end:
-                lines.pop()  # it may go on in the next chunk
-            for line in lines:
-                if _has_content(line):
-                    yield offset, line
-                offset += len(line)
-            size = min(size * 2, 1 << 20) if lines else size * 2
+            self._reader.seek(offset)
+            line = self._reader.readline(self._end - offset)
+            if not line:
+                raise self._damage(offset, _CUT_SHORT)
+            if _has_content(line):
+                yield offset, line
+            offset += len(line)
 
     def _lines_before(self, offset: int) -> Iterator[tuple[int, bytes]]:
         size = _CHUNK
         while offset > 0:
-            lines = self._read(max(offset - size, 0), offset)
-            if offset > size:
+            start = max(offset - size, 0)
+            lines = BytesIO(os.pread(self._descriptor, offset - start, start)).readlines()
+            if not lines:
+                raise self._damage(start, _CUT_SHORT)
+            if start > 0:
                 del lines[0]  # it may start in the chunk before
             for line in reversed(lines):
                 offset -= len(line)
                 if _has_content(line):
                     yield offset, line
-            size = min(size * 2, 1 << 20) if lines else size * 2
-
-    def _read(self, start: int, stop: int) -> list[bytes]:
-        return BytesIO(os.pread(self._descriptor, stop - start, start)).readlines()
+            size = min(size * 2, _LARGE_CHUNK) if lines else size * 2
 
     def _entry(self, offset: int, line: bytes, seq: int | None = None) -> Entry:
         entry = _parse(line)
@@ -176,7 +178,10 @@ class LineLog:
         return entry
 
     def _damage(self, offset: int, problem: str) -> DamagedLog:
-        number = os.pread(self._descriptor, offset, 0).count(b"\n") + 1
+        number = 1 + sum(
+            os.pread(self._descriptor, min(offset - start, _LARGE_CHUNK), start).count(b"\n")
+            for start in range(0, offset, _LARGE_CHUNK)
+        )
         return DamagedLog(
             f"{self._path}, line {number}: {problem}. Mend that line or restore the file."
         )

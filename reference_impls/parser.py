@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from conformance.seams import Answer, ModelReply, ParseFailure, ToolCall
-from conformance.seams.codec import to_json
+from conformance.seams.exact_json import wrap
 
 _FORMS = '{"tool": "<name>", "arguments": {...}} or {"answer": "<text>"}'
 _FENCE = "```"
@@ -49,9 +49,8 @@ def _interpret(text: str) -> ToolCall | Answer:
         case {"answer": str(answer)}:
             return Answer(raw_output=text, text=answer)
         case {"tool": str(name), "arguments": dict(arguments)}:
-            call = ToolCall(raw_output=text, tool_name=name, tool_arguments=arguments)
-            to_json(call)  # what no store takes would end the run here on every resume
-            return call
+            wrap(arguments)  # what no store takes would end the run here on every resume
+            return ToolCall(raw_output=text, tool_name=name, tool_arguments=arguments)
         case {"tool": str(name), **others} if not others:
             return ToolCall(raw_output=text, tool_name=name, tool_arguments={})
     raise ValueError("it is neither a tool call nor an answer")

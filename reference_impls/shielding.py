@@ -1,11 +1,12 @@
 """Work that must not be left half done, under either kind of cancel.
 
 A cancel scope respects a shield, but asyncio's `Task.cancel()` goes straight through one. So on
-asyncio the work gets a task of its own, and the cancel is held back until that task ends.
+asyncio the work runs apart from the caller, who waits on a future that cannot be cancelled.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 from typing import TypeVar, TypeVarTuple
 
 import anyio
@@ -19,21 +20,37 @@ Args = TypeVarTuple("Args")
 async def uninterrupted(work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
     """Await `work` to its end. A cancel that arrives meanwhile takes effect afterwards."""
     with anyio.CancelScope(shield=True):
-        if anyio.get_cancelled_exc_class() is not asyncio.CancelledError:
-            return await work(*args)
-        task = asyncio.ensure_future(work(*args))
-        cancel = None
-        while not task.done():
-            try:
-                await asyncio.wait([task])
-            except asyncio.CancelledError as error:
-                cancel = error
-    if cancel is None:
-        return task.result()
-    raise cancel from None if task.cancelled() else task.exception()
+        if _on_asyncio():
+            return await _outlast(asyncio.ensure_future(work(*args)))
+        return await work(*args)
 
 
 async def in_thread(work: Callable[[*Args], T], *args: *Args) -> T:
     """Run blocking `work` off the event loop. It never outlives the call, so never lands late."""
     await anyio.lowlevel.checkpoint_if_cancelled()
-    return await uninterrupted(lambda: anyio.to_thread.run_sync(work, *args))
+    with anyio.CancelScope(shield=True):
+        if _on_asyncio():  # asyncio's own pool needs no task, which halves the cost of a call
+            loop = asyncio.get_running_loop()
+            return await _outlast(loop.run_in_executor(None, copy_context().run, work, *args))
+        return await anyio.to_thread.run_sync(work, *args)
+
+
+def _on_asyncio() -> bool:
+    return anyio.get_cancelled_exc_class() is asyncio.CancelledError
+
+
+class _Uncancellable(asyncio.Future[None]):
+    """A task that cannot cancel what it waits for raises the cancel itself, once it wakes."""
+
+    def cancel(self, msg: object = None) -> bool:
+        return False
+
+
+async def _outlast(work: asyncio.Future[T]) -> T:
+    ended = _Uncancellable()
+    work.add_done_callback(lambda _: ended.set_result(None))
+    try:
+        await ended
+    except asyncio.CancelledError as cancel:
+        raise cancel from None if work.cancelled() else work.exception()
+    return work.result()

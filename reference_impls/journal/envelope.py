@@ -26,9 +26,14 @@ def plain_copy(payload: Mapping[str, Json]) -> dict[str, Json]:
     return copy
 
 
+def require_valid(type: str, level: Level) -> None:
+    if not isinstance(type, str):
+        raise ValueError(f"an event's type is a string, not {type!r}")
+    if level not in _LEVELS:
+        raise ValueError(f"level is one of {', '.join(_LEVELS)}, not {level!r}")
+
+
 def to_line(event: JournalEvent) -> bytes:
-    if event.level not in _LEVELS:
-        raise ValueError(f"level is one of {', '.join(_LEVELS)}, not {event.level!r}")
     envelope = {
         "seq": event.seq,
         "id": event.id,

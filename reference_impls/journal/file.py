@@ -28,7 +28,8 @@ class FileJournal:
     async def append(
         self, run_id: str, type: str, payload: Mapping[str, Json], *, level: Level = "info"
     ) -> JournalEvent:
-        event = await in_thread(self._append, run_id, type, envelope.plain_copy(payload), level)
+        copy = envelope.plain_copy(payload)
+        event = await in_thread(append_event, self._path(run_id), run_id, type, copy, level)
         for wake, followed in self._subscribers.items():
             if followed == run_id:
                 wake.set()
@@ -66,28 +67,6 @@ class FileJournal:
                 after_seq = event.seq
                 yield event
 
-    def _append(
-        self, run_id: str, type: str, payload: Mapping[str, Json], level: Level
-    ) -> JournalEvent:
-        made = []
-
-        def line_for(seq: int) -> bytes:
-            made.append(
-                JournalEvent(
-                    seq=seq,
-                    id=f"evt_{uuid.uuid4().hex}",
-                    run_id=run_id,
-                    timestamp=datetime.now(UTC),
-                    level=level,
-                    type=type,
-                    payload=payload,
-                )
-            )
-            return envelope.to_line(made[0])
-
-        line_log.append(self._path(run_id), line_for)
-        return made[0]
-
     def _page(
         self, run_id: str, after: int, before: int | None, limit: int, invocation_id: str | None
     ) -> list[JournalEvent]:
@@ -103,4 +82,28 @@ class FileJournal:
         return page if before is None else page[::-1]
 
     def _path(self, run_id: str) -> Path:
-        return self._folder / file_name(run_id) / "events.jsonl"
+        return self._folder.joinpath(file_name(run_id), "events.jsonl")
+
+
+def append_event(
+    path: Path, run_id: str, type: str, payload: Mapping[str, Json], level: Level
+) -> JournalEvent:
+    """Durably add an event to the log at `path`. It blocks, and `payload` is a `plain_copy`."""
+    envelope.require_valid(type, level)
+    made = []
+
+    def line_for(seq: int) -> bytes:
+        event = JournalEvent(
+            seq=seq,
+            id=f"evt_{uuid.uuid4().hex}",
+            run_id=run_id,
+            timestamp=datetime.now(UTC),
+            level=level,
+            type=type,
+            payload=payload,
+        )
+        made.append(event)
+        return envelope.to_line(event)
+
+    line_log.append(path, line_for)
+    return made[0]

@@ -3,7 +3,6 @@
 import logging
 import time
 import uuid
-from dataclasses import replace
 
 import anyio.lowlevel
 
@@ -82,23 +81,21 @@ class Stepper:
     async def _take_step(self, index: int) -> StepCompleted:
         started = time.monotonic()
         parsed = self._seams.parser.parse(self._log.reply_for(index) or await self._ask(index))
-        step = StepRecord(index=index, raw_output=parsed.raw_output, parse_ok=True)
-        outcome = None
-        if isinstance(parsed, ParseFailure):
-            step = replace(step, parse_ok=False, parse_error=parsed.error)
-        elif isinstance(parsed, ToolCall):
-            outcome = await self._act(index, parsed)
-            step = replace(
-                step,
-                tool_name=parsed.tool_name,
-                tool_arguments=parsed.tool_arguments,
-                action_status=outcome.status if outcome else ActionStatus.UNKNOWN,
-                observation=_NOTICES.get(outcome.status, outcome.observation)
-                if outcome
-                else _INTERRUPTED,
-            )
-        elapsed_ms = round((time.monotonic() - started) * 1000)
-        return StepCompleted(step=replace(step, step_wall_ms=elapsed_ms), outcome=outcome)
+        call = parsed if isinstance(parsed, ToolCall) else None
+        outcome = await self._act(index, call) if call else None
+        status, observation = _as_told(outcome) if call else (None, None)
+        step = StepRecord(
+            index=index,
+            raw_output=parsed.raw_output,
+            parse_ok=not isinstance(parsed, ParseFailure),
+            parse_error=parsed.error if isinstance(parsed, ParseFailure) else None,
+            tool_name=call.tool_name if call else None,
+            tool_arguments=call.tool_arguments if call else None,
+            observation=observation,
+            action_status=status,
+            step_wall_ms=round((time.monotonic() - started) * 1000),
+        )
+        return StepCompleted(step=step, outcome=outcome)
 
     async def _ask(self, index: int) -> ModelReply:
         call_id = await self._declare(index, IntentKind.MODEL_CALL, ReplayPolicy.SAFE)
@@ -149,3 +146,9 @@ class Stepper:
         except Exception:
             self._delivery_failures += 1
             logger.exception("the sink failed on step %d of run %r", step.index, event.run_id)
+
+
+def _as_told(outcome: ActionOutcome | None) -> tuple[ActionStatus, str]:
+    if outcome is None:
+        return ActionStatus.UNKNOWN, _INTERRUPTED
+    return outcome.status, _NOTICES.get(outcome.status, outcome.observation)

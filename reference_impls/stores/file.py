@@ -26,15 +26,20 @@ class FileStore:
         line = orjson.dumps(
             {"seq": seq, "runId": run_id, "record": orjson.Fragment(encode(record))}
         )
+        await in_thread(self._append, run_id, seq, line)
 
+    async def read(self, run_id: str) -> Sequence[Record]:
+        return await in_thread(self._read, self._path(run_id))
+
+    def _append(self, run_id: str, seq: int, line: bytes) -> None:
         def line_for(next_seq: int) -> bytes:
             require_next(run_id, seq, next_seq)
             return line
 
-        await in_thread(line_log.append, self._path(run_id), line_for)
-
-    async def read(self, run_id: str) -> Sequence[Record]:
-        return await in_thread(self._read, self._path(run_id))
+        path = self._path(run_id)
+        if not path.exists():
+            require_next(run_id, seq, 1)  # a refused write must not leave an empty file
+        line_log.append(path, line_for)
 
     def _read(self, path: Path) -> list[Record]:
         with line_log.reading(path) as log:

@@ -1,8 +1,11 @@
 """What the kit cannot know: how the files behave when damaged or edited."""
 
+import tracemalloc
+
 import pytest
 
-from reference_impls import DamagedLog, FileJournal
+from conformance.seams import RunFinished, SeqConflict, StopReason
+from reference_impls import DamagedLog, FileJournal, FileStore
 
 pytestmark = pytest.mark.anyio
 
@@ -65,3 +68,35 @@ async def test_other_damage_is_an_error_that_names_the_line(journal, file, damag
     with pytest.raises(DamagedLog, match=r"events\.jsonl, line 2"):
         await seqs(journal)
     assert file.read_bytes() == damaged
+
+
+async def test_every_cursor_is_found_among_lines_of_any_length(journal, file):
+    for size in (0, 4000, 9000, 1, 70_000, 4096, 0):
+        await journal.append("a", "noted", {"text": "x" * size})
+    file.write_bytes(file.read_bytes() + b'{"seq":11,"id')
+    everything = list(range(1, 11))
+    for cursor in range(12):
+        assert await seqs(journal, after_seq=cursor) == everything[cursor:]
+        assert await seqs(journal, before_seq=cursor + 1) == everything[:cursor]
+
+
+async def test_damage_deep_in_a_large_file_is_located_in_little_memory(journal, file):
+    first = file.read_bytes().splitlines(True)[0].removeprefix(b'{"seq":1,')
+    with file.open("ab") as log:
+        log.writelines(b'{"seq":%d,%b' % (seq, first) for seq in range(4, 100_000))
+        log.write(b"garbage\n")
+    tracemalloc.start()
+    try:
+        with pytest.raises(DamagedLog, match="line 100000:"):
+            await seqs(journal)
+        assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
+    finally:
+        tracemalloc.stop()
+
+
+async def test_a_refused_first_write_leaves_nothing(tmp_path):
+    with pytest.raises(SeqConflict):
+        await FileStore(tmp_path).append("a", 2, RunFinished(stop_reason=StopReason.FINISHED))
+    with pytest.raises(ValueError, match="level is one of"):
+        await FileJournal(tmp_path).append("a", "noted", {}, level="loud")
+    assert list(tmp_path.iterdir()) == []
