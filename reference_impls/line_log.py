@@ -10,9 +10,9 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from io import BufferedReader, BytesIO
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 
@@ -141,7 +141,7 @@ class LineLog:
         return seq
 
     @cached_property
-    def _reader(self) -> BufferedReader:
+    def _reader(self) -> BinaryIO:
         return open(self._descriptor, "rb", buffering=_CHUNK, closefd=False)
 
     def _lines_from(self, offset: int) -> Iterator[tuple[int, bytes]]:

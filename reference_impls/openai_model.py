@@ -157,9 +157,9 @@ def _delay_before_retry(answer: httpx.Response | str, retries: int) -> float | N
 
 def _is_transient(response: httpx.Response) -> bool:
     match response.headers.get("x-should-retry"), _json(response):
-        case ("true" | "false" as advice, _):
-            return advice == "true"
-        case _, {"error": {"code": "insufficient_quota"}}:
+        case "true", _:
+            return True
+        case ("false", _) | (_, {"error": {"code": "insufficient_quota"}}):
             return False
     return response.status_code in (408, 409, 429) or response.is_server_error
 

@@ -20,19 +20,21 @@ Args = TypeVarTuple("Args")
 async def uninterrupted(work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
     """Await `work` to its end. A cancel that arrives meanwhile takes effect afterwards."""
     with anyio.CancelScope(shield=True):
-        if _on_asyncio():
-            return await _outlast(asyncio.ensure_future(work(*args)))
-        return await work(*args)
+        running = work(*args)
+        result = await (_outlast(asyncio.ensure_future(running)) if _on_asyncio() else running)
+    return result
 
 
 async def in_thread(work: Callable[[*Args], T], *args: *Args) -> T:
     """Run blocking `work` off the event loop. It never outlives the call, so never lands late."""
     await anyio.lowlevel.checkpoint_if_cancelled()
     with anyio.CancelScope(shield=True):
-        if _on_asyncio():  # asyncio's own pool needs no task, which halves the cost of a call
+        if _on_asyncio():  # asyncio's own pool needs no task, so a call costs less
             loop = asyncio.get_running_loop()
-            return await _outlast(loop.run_in_executor(None, copy_context().run, work, *args))
-        return await anyio.to_thread.run_sync(work, *args)
+            result = await _outlast(loop.run_in_executor(None, copy_context().run, work, *args))
+        else:
+            result = await anyio.to_thread.run_sync(work, *args)
+    return result
 
 
 def _on_asyncio() -> bool:

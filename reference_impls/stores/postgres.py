@@ -73,8 +73,8 @@ class PostgresStore:
         # On a second try, `write_id` tells this call's own row from a rival's equal one.
         row = {"run_id": run_id, "seq": seq, "record": encode(record), "write_id": uuid.uuid4()}
 
-        def insert(db: Connection) -> int:
-            return db.execute(_APPEND, row).rowcount or db.execute(_LANDED, row).rowcount
+        def insert(db: Connection) -> bool:
+            return bool(db.execute(_APPEND, row).rowcount or db.execute(_LANDED, row).rowcount)
 
         if not (0 < seq <= LARGEST_SEQ and await self._run(insert)):
             raise conflict(run_id, seq)

@@ -32,10 +32,11 @@ class SqliteStore:
 
     async def append(self, run_id: str, seq: int, record: Record) -> None:
         row = {"run_id": run_id, "seq": seq, "record": encode(record)}
-        if not (
-            0 < seq <= LARGEST_SEQ
-            and await self._file.run(lambda db: db.execute(_APPEND, row).rowcount)
-        ):
+
+        def insert(db: Connection) -> bool:
+            return db.execute(_APPEND, row).rowcount == 1
+
+        if not (0 < seq <= LARGEST_SEQ and await self._file.run(insert)):
             raise conflict(run_id, seq)
 
     async def read(self, run_id: str) -> Sequence[Record]:
