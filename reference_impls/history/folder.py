@@ -76,7 +76,7 @@ class RunFolder:
                 yield iter(())
             else:
                 entries = log.after(after) if before is None else log.before(before)
-                yield (envelope.from_entry(path, entry) for entry in entries)
+                yield (_event(path, entry) for entry in entries)
 
     def event(self, seq: int) -> JournalEvent | None:
         with self.events(after=max(seq - 1, 0)) as events:
@@ -118,6 +118,17 @@ class RunFolder:
         name = f"{hashlib.sha256(data).hexdigest()[:32]}.json"
         replace_file(self.path("content", name), data)
         return name
+
+
+def _event(path: Path, entry: line_log.Entry) -> JournalEvent:
+    event = envelope.from_entry(path, entry)
+    match entry:
+        case {"runId": str(), "type": str(), "payload": dict()} if event.timestamp.tzinfo:
+            return event
+    raise line_log.DamagedLog(
+        f"{path}, seq {event.seq}: an event needs a text runId and type, an object as its payload "
+        "and a timestamp with a zone. Mend that line or restore the file."
+    )
 
 
 def replace_file(path: Path, data: bytes) -> None:

@@ -239,10 +239,12 @@ async def test_a_summary_of_a_replaced_log_is_rebuilt(history):
     assert [summary.status for summary in await history.list_runs()] == ["failed"]
 
 
-async def test_one_damaged_run_does_not_hide_the_rest(history):
+@pytest.mark.parametrize("damage", [("{", "?"), ('"payload":', '"payload":null,"was":'), ("Z", "")])
+async def test_one_damaged_run_does_not_hide_the_rest(history, damage):
     for run_id in ("bad", "good"):
         await run(history, run_id, answer("Done."))
-    (FOLDER / "bad/events.jsonl").write_text("not json\n{}\n")
+    log = FOLDER / "bad/events.jsonl"
+    log.write_text(log.read_text().replace(*damage))
     shutil.copytree(FOLDER / "good", FOLDER / "copy")
 
     statuses = {summary.run_id: summary.status for summary in await history.list_runs()}
