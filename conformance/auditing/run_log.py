@@ -24,6 +24,8 @@ class _Record(msgspec.Struct, gc=False):
         for name in _NEEDED.get(self.type, ()):
             if getattr(self, name) is None:
                 raise ValueError(f"{self.type} lacks `{name}`")
+        if self.type == "intent" and self.kind not in ("model_call", "action"):
+            raise ValueError(f"an intent's kind is model_call or action, not {self.kind!r}")
 
 
 _NEEDED = {
@@ -59,6 +61,7 @@ class RunLog:
         elif kind == "intent":
             self._open.add(("outcome", index))
         elif kind == "model_call_result":
+            self._open.add(("completion", index))  # a missing intent is reported only once
             return self._settle("reply", index, "model_call")
         elif kind == "step_completed" and (step := record.step):
             unasked = self._settle("completion", step.index, "model_call")

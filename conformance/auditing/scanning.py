@@ -1,6 +1,7 @@
 """Finding logs, and one pass over each. The checks that both formats share are here."""
 
 import os
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,7 +61,6 @@ class _Scan:
         self._story = story
         self._highest = 0  # the seq before the last step back
         self._unread = 0  # entries that may have stood in the damage since the last good line
-        self._lost = 0  # entries lost anywhere so far, each of which may have been an intent
         # The hash of each id and then its line: a set of the ids would take seven times the room.
         self._ids = [array("Q") for _ in range(_LAST_BUCKET + 1 if story.has_ids else 0)]
 
@@ -96,16 +96,14 @@ class _Scan:
                 if last == before:
                     continue  # a line written twice is not also a second result
             if objection := follow(entry, number):
-                if self._lost and objection[0] == Fault.RESULT_WITHOUT_INTENT:
-                    self._lost -= 1
-                else:
+                intent_is_lost = last > before + 1 and objection[0] == Fault.RESULT_WITHOUT_INTENT
+                if not intent_is_lost:
                     yield self._finding(number, *objection)
         self.entries = entries
         yield from self._repeated_ids()
 
     def _discard(self, number: int, objection: Objection, entries: int) -> Finding:
         self._unread += entries
-        self._lost += 2 * entries  # a model call's intent stands behind its reply and its step
         return self._finding(number, *objection)
 
     def _jump(self, before: int, seq: int) -> Objection | None:
@@ -118,7 +116,6 @@ class _Scan:
         if seq <= before:
             how = "is repeated" if seq == before else f"comes after {before}"
             return Fault.SEQ_REPEAT, f"seq {seq} {how}"
-        self._lost += 2 * (seq - before - 1)
         missing = f"{before + 1} is" if seq == before + 2 else f"{before + 1} to {seq - 1} are"
         return Fault.SEQ_GAP, f"seq {missing} missing before {seq}"
 
@@ -149,6 +146,8 @@ def _tell_format(log: Path, lines: Iterator[str]) -> tuple[Sequence[str], Journa
             break
         if line.startswith(("\udcff\udcfe", "\udcfe\udcff", "\x1f\udc8b")):
             raise UsageError(f"{log} is UTF-16 or compressed: give the log as plain UTF-8")
+        if len(sample) == 1 and re.match(r"\[\s*({|$)", line):
+            raise UsageError(f"{log} is a JSON array: a log has one entry on each line")
         if not isinstance(reread(line, Journal.decoder), tuple | None):
             return sample, Journal()
         if not isinstance(reread(line, RunLog.decoder), tuple | None):

@@ -150,6 +150,7 @@ def test_one_damage_is_one_finding_and_the_benchmark_baseline_agrees(lines, line
         ([event(1), "{", event(5)], [(2, "torn-line"), (3, "seq-gap")]),
         ([CLEAN[0], CLEAN[1][:30] + CLEAN[2], *CLEAN[3:]], [(2, "joined-lines")]),
         (with_payload('{"a": "\udcff"}'), [(1, "torn-line")]),
+        ([event(2), event(3, "model_completed")], [(1, "seq-gap"), (2, "result-without-intent")]),
         (with_payload('{"a": NaN}'), [(1, "bad-envelope")]),
         (with_payload('{"a": ' + "[" * 100_000), [(1, "bad-envelope")]),
         (story("run_started@a", "run_completed@a", RUN[1]), [(3, "step-after-end")]),
@@ -171,6 +172,7 @@ def renumbered(lines, *order):
         ((1, 2, 3, 4, 5, 6, 7, 8, 9), []),
         ((1, 2, 2, 3, 4, 4, 5, 6), []),  # resumed twice, and still open
         ((1, 2, 3, 5, 6), [(4, "result-without-intent")]),
+        ((1, 3, 4, 5), [(2, "result-without-intent")]),
         ((1, 2, 3, 3), [(4, "result-without-intent")]),
         ((1, 2, 3, 4, 5, 7), [(6, "result-without-intent")]),
         ((1, 2, 3, 4, 5, 8), [(6, "result-without-intent")]),
@@ -218,6 +220,7 @@ def test_findings_are_capped_but_all_counted():
         (". --json events.jsonl", "would overwrite a log"),
         (". --json events.jsonl/out.json", "cannot write"),
         ("wide", "as plain UTF-8"),
+        ("array", "is a JSON array"),
         ("long", "one entry on each line"),
     ],
 )
@@ -225,6 +228,7 @@ def test_bad_usage(arguments, advice, monkeypatch):
     monkeypatch.setattr(scanning, "LONGEST_LINE", 1000)
     saved(CLEAN)
     saved([event(1), event(2, extra="x" * 1000)], "long")
+    saved(["[", ",".join(CLEAN), "]"], "array")
     Path("empty").mkdir()
     Path("wide").write_text(TEXT, encoding="utf-16")
 
