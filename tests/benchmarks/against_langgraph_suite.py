@@ -151,17 +151,17 @@ class Kit:
         """What the kit says of the unchanged saver, which must not count as a catch."""
         if subject.factory not in self.baselines:
             assert not peer_catches(subject.factory)
-            found = self.faults(subject, "quick", []) | self.faults(subject, "default", [])
+            found = self.faults(subject, "default", [])
             print(f"the unchanged {subject.factory.__name__} breaks {sorted(found) or 'nothing'}")
             self.baselines[subject.factory] = found
         return self.baselines[subject.factory]
 
     def catches(self, subject, usual):
-        quick = any(self.faults(subject, "quick", rules) - usual for rules in LIKELIEST)
-        return {
-            "quick": quick,
-            "default": quick or bool(self.faults(subject, "default", []) - usual),
-        }
+        """The new rules that each profile finds broken, stopping as soon as there is one."""
+        for rules in LIKELIEST:
+            if found := self.faults(subject, "quick", rules) - usual:
+                return {"quick": found, "default": found}
+        return {"quick": set(), "default": self.faults(subject, "default", []) - usual}
 
     def faults(self, subject, profile, rules):
         # In a new folder, so that no saved failure is tried first.

@@ -48,6 +48,10 @@ class LangGraphSpec(Spec[Threads]):
         return step("put"), step("put_writes", task=2)
 
     @property
+    def newest_page(self) -> Step:
+        return step("get_tuple")
+
+    @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
         cases = [[s for s in case if s.op not in self.can.lacks] for case in choices.HARD_CASES]
         return {"reads-match-writes": cases}

@@ -1,0 +1,87 @@
+"""LangGraph's savers from a bare factory: their faults are found, and nothing else is."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+
+import conformance
+from conformance import Verdict
+from conformance.storage.specs import frameworks
+from tests.commands import kit, shell
+from tests.correct.plain_savers import QueuedSaver
+from tests.postgres import needs_postgres
+from tests.published import langgraph_savers as savers
+
+SCRIPTS = [
+    pytest.param(script, id=script.stem, marks=[needs_postgres] * ("postgres" in script.stem))
+    for script in sorted(Path(__file__).parent.glob("confirm/langgraph_*.py"))
+]
+
+
+def check(factory, *rules, **options):
+    options = {"profile": "quick", "backends": ["asyncio"], "seed": 1} | options
+    return {r.rule: r for r in conformance.check(factory, rules=rules, **options).results}
+
+
+def verdicts(results):
+    return {result.verdict for result in results.values()}
+
+
+def test_finds_the_faults_of_the_async_sqlite_saver():
+    rules = "reads-match-writes", "cancel-is-atomic", "concurrent-calls-serialize"
+    results = check(savers.async_sqlite_saver, *rules)
+
+    unready, cancelled, stuck = (results[rule].counterexamples for rule in rules)
+    assert any("no such table" in shown.got for shown in unready)
+    assert any("database is locked" in shown.got for shown in cancelled)
+    assert any("while iterating" in shown.message for shown in stuck)
+    (torn,) = [c for c in cancelled if any("adelete_thread('a')  #" in line for line in c.steps)]
+    assert len(torn.steps) <= 6
+    assert kit(f"replay {torn.replay}").returncode == 1
+
+
+def test_the_in_memory_saver_passes():
+    results = check(savers.in_memory_saver, durability="none")
+
+    assert verdicts(results) == {Verdict.HOLDS, Verdict.SKIPPED}
+
+
+@pytest.mark.parametrize("factory", [savers.sqlite_saver, QueuedSaver])
+def test_a_sync_saver_and_one_with_every_option_pass(factory):
+    assert verdicts(check(factory, "reads-match-writes")) == {Verdict.HOLDS}
+
+
+@needs_postgres
+def test_the_postgres_saver_reads_what_it_wrote():
+    results = check(savers.postgres_saver, "reads-match-writes", cleanup=savers.drop_schema)
+
+    assert verdicts(results) == {Verdict.HOLDS}
+
+
+def test_a_fault_in_only_the_sync_twin_is_found():
+    class Drifted(InMemorySaver):
+        def delete_thread(self, thread_id):
+            pass
+
+        async def adelete_thread(self, thread_id):
+            super().delete_thread(thread_id)
+
+    (result,) = check(lambda path: Drifted(), "reads-match-writes", durability="none").values()
+
+    assert "saver.delete_thread('a')" in result.steps
+
+
+def test_an_unsupported_version_is_a_usage_error(monkeypatch):
+    monkeypatch.setattr(frameworks, "installed_version", lambda distribution: "2.1.0")
+
+    with pytest.raises(conformance.UsageError, match=r"langgraph-checkpoint>=3,<5, but 2\.1\.0"):
+        check(savers.in_memory_saver, durability="none")
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_finding_is_confirmed_without_the_kit(script):
+    done = shell(f"{sys.executable} {script}")
+
+    assert done.returncode == 0 and done.stdout, done.stderr
