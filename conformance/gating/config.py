@@ -1,6 +1,5 @@
 """`[tool.conformance]` in pyproject.toml."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ _SUBJECT = {
     "known": dict[str, str],
     "rules": list[str],
     "source": list[str],
+    "stored_sample": bool,
     **_SHARED,
     **_CODE,
 }
@@ -40,6 +40,7 @@ class Gated:
     rules: Sequence[str]  # empty for all
     floor: float | None  # a percentage of `source`
     source: Sequence[str]
+    sampled: bool
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,7 @@ def load() -> Config:
             raise UsageError(f"there is nothing to gate. Add a table such as\n{_EXAMPLE}")
         gated = [_gated(name, top | table) for name, table in subjects.items()]
         with naming("tool.conformance.seams"):
-            return Config(gated, {name: load_module(name) for name in seams})
-
-
-def load_module(source: str) -> ModuleType:
-    return sys.modules[targets._load(f"{source}:__name__")]
+            return Config(gated, {name: targets.load_module(name) for name in seams})
 
 
 @contextmanager
@@ -88,14 +85,16 @@ def _gated(name: str, table: dict[str, Any]) -> Gated:
             raise UsageError('it needs target = "module:factory" or "file.py:factory"')
         target, floor = options.pop("target"), options.pop("coverage", None)
         rules, source = options.pop("rules", ()), options.pop("source", ())
+        sampled = options.pop("stored_sample", True)
         if floor is not None and not 0 <= floor <= 100:
             raise UsageError(f"coverage is a percentage from 0 to 100, not {floor}")
         for rule in rules:
             require_choice("rule", rule, RULES)
         options |= {key: _code(options[key]) for key in _CODE if key in options}
         subject = targets.load_subject(target, **options)
-    return Gated(name, target, replace(subject, seed=subject.seed or 0), rules, floor, source)
+    seeded = replace(subject, seed=subject.seed or 0)
+    return Gated(name, target, seeded, rules, floor, source, sampled)
 
 
 def _code(named: str | list[str]) -> Any:
-    return targets._load(named) if isinstance(named, str) else [_code(each) for each in named]
+    return targets.load(named) if isinstance(named, str) else [_code(each) for each in named]

@@ -65,7 +65,7 @@ class Baseline:
 
     def __post_init__(self) -> None:
         for verdict in self.verdicts.values():
-            require_choice("verdict", verdict, list(Verdict))
+            require_choice("verdict", verdict, [each.value for each in Verdict])
 
 
 @dataclass(frozen=True)

@@ -97,8 +97,8 @@ def _violated(name: str, results: list[Result]) -> Notice:
         name,
         f"{rule.name} is violated [{backends}]",
         [describe(results[0])],
-        f"everyone who runs {name} on {backends}.",
-        f"{rule.usual_fix} To live with it, give the subject "
+        f"everyone who uses this subject on {backends}.",
+        f"{rule.usual_fix}\n  To live with it, give the subject "
         f'known = {{ "{rule.name}" = "the reason" }}; --update alone cannot approve it.',
     )
 

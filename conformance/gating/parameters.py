@@ -1,6 +1,7 @@
 """A seam's `parameters()` are stored with each run, so a change strands the runs in flight."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from conformance.gating.inspecting import Bench
@@ -10,27 +11,26 @@ from conformance.render.text import printable
 _VARIES = "{varies with path}"
 
 
-def review(
-    name: str, bench: Bench, approved: dict[str, str] | None
-) -> tuple[dict[str, str], list[Notice]]:
-    first, second = _portable(bench), _portable(bench)
-    now = {
-        key: first[key] if first[key] == second[key] else _VARIES for key in first if key in second
-    }
-    if approved is None or approved == now:
-        return now, []
-    notice = Notice(
-        Weight.CHANGE,
-        name,
-        "parameters() changed",
-        differences(approved, now),
-        "every run in flight: its resume will raise ParameterMismatch.",
-        f"Restore them, or let those runs finish before you deploy, and approve with {UPDATE}.",
-    )
-    return now, [notice]
+def portable(bench: Bench) -> dict[str, str]:
+    """The parameters, without anything that depends on where the subject was opened."""
+    first, second = _masked(bench), _masked(bench)
+    shared = sorted(first.keys() & second.keys())
+    return {key: first[key] if first[key] == second[key] else _VARIES for key in shared}
 
 
-def _portable(bench: Bench) -> dict[str, str]:
+def review(name: str, approved: dict[str, str], now: dict[str, str]) -> Iterator[Notice]:
+    if approved != now:
+        yield Notice(
+            Weight.CHANGE,
+            name,
+            "parameters() changed",
+            differences(approved, now),
+            "every run in flight: its resume will raise ParameterMismatch.",
+            f"Restore them, or let those runs finish before you deploy, and approve with {UPDATE}.",
+        )
+
+
+def _masked(bench: Bench) -> dict[str, str]:
     """The parameters on a new `path`, with the folders of this machine named and not spelt out."""
     told = bench.introduce()
     places = {str(told.path): "{path}", str(Path.cwd()): "{project}", str(Path.home()): "{home}"}
@@ -41,4 +41,4 @@ def _portable(bench: Bench) -> dict[str, str]:
         text = re.sub(rf"(?<![\w.-])(?:{anywhere})(?![\w-])", lambda found: places[found[0]], text)
         return printable(text.replace(told.path.name, "{path.name}"))
 
-    return dict(sorted((mask(key), mask(value)) for key, value in told.parameters.items()))
+    return {mask(key): mask(value) for key, value in told.parameters.items()}

@@ -19,10 +19,10 @@ from typing import Any
 
 import coverage
 
-from conformance.gating.config import load_module
 from conformance.gating.inspecting import Bench
 from conformance.gating.notices import Notice, Weight
 from conformance.subject import UsageError
+from conformance.targets import load_module
 
 _Tracer = Callable[[FrameType, str, Any], Any]
 

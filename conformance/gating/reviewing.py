@@ -1,13 +1,12 @@
 """Everything that the gate looks at, for one subject and for the project."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from conformance import checking
 from conformance.gating import known, outcomes, parameters, reach, samples, seam_changes
 from conformance.gating.config import Config, Gated, naming
-from conformance.gating.inspecting import bench_for
+from conformance.gating.inspecting import Bench, bench_for
 from conformance.gating.lock import Baseline, Lock, Surface
 from conformance.gating.notices import UPDATE, Notice, Weight
 from conformance.results import Report
@@ -36,22 +35,20 @@ def review_subject(
         if approved and approved.kind != bench.setup.kind:
             notices.append(_other_kind(name, approved.kind, bench.setup.kind))
             approved = None
-        settings, changed = parameters.review(
-            name, bench, approved.parameters if approved else None
-        )
-        kept, orphaned = samples.review(name, bench, approved.samples if approved else {})
-        meter = None if gated.floor is None else reach.Meter(bench, gated.source)
-        with meter.running() if meter else nullcontext():
-            report = checking.run(job)
-        reached = meter.reach() if meter else None
-    report, failures, fixed = known.review(job, report, approved.known if approved else {})
+        before = approved or Baseline(bench.setup.kind, {})
+        settings = parameters.portable(bench)
+        kept, orphaned = samples.review(name, bench, before.samples) if gated.sampled else ({}, [])
+        report, reached = _check(job, bench, gated)
+    report, failures, fixed = known.review(job, report, before.known)
     baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept)
     if approved and not update:
         report, excused = outcomes.excuse(report, approved.verdicts)
         notices += excused
-    notices += outcomes.review(report, approved.verdicts if approved else {})
-    notices += [*fixed, *changed, *orphaned]
-    notices += reach.review(name, reached, gated.floor or 0) if reached else []
+    notices += [*outcomes.review(report, before.verdicts), *fixed, *orphaned]
+    if approved:
+        notices += parameters.review(name, approved.parameters, settings)
+    if reached and gated.floor:
+        notices += reach.review(name, reached, gated.floor)
     notices += [Notice(Weight.WARNING, name, warning) for warning in report.warnings]
     warnings = tuple(str(each) for each in notices if each.weight == Weight.WARNING)
     return Review(replace(report, warnings=warnings), reached, baseline, notices)
@@ -70,6 +67,15 @@ def review_project(config: Config, seams: dict[str, Surface], lock: Lock) -> Ite
             yield Notice(Weight.CHANGE, name, "it is no longer gated", (), affects, remedy)
     for name in sorted(seams.keys() & lock.seams.keys()):
         yield from seam_changes.review(name, lock.seams[name], seams[name])
+
+
+def _check(job: checking.Job, bench: Bench, gated: Gated) -> tuple[Report, reach.Reach | None]:
+    if gated.floor is None:
+        return checking.run(job), None
+    meter = reach.Meter(bench, gated.source)
+    with meter.running():
+        report = checking.run(job)
+    return report, meter.reach()
 
 
 def _other_kind(name: str, before: str, now: str) -> Notice:

@@ -65,7 +65,8 @@ def review(
     if not (bench.setup.spec and bench.setup.durable and bench.setup.keeps_files):
         return kept, notices
     try:
-        layout, fresh = _take(bench)
+        usable = (each.scenario for each in kept.values() if _takes_well(bench, each.scenario))
+        layout, fresh = _take(bench, next(usable, None) or _scenario(bench))
     except (_NoSample, TooLarge, KitError) as reason:
         what = f"no sample of its data can be kept, since {reason}"
         return kept, [*notices, Notice(Weight.WARNING, name, what)]
@@ -76,12 +77,15 @@ def review(
     return kept, notices
 
 
-def _take(bench: Bench) -> tuple[str, Sample]:
+def _scenario(bench: Bench) -> Scenario:
     spec: Spec[Any] = bench.setup.spec
     extras = _varied_writes(spec)
-    if not _is_kept(bench, [*spec.warm_up, *extras]):  # it refuses some, or has a known fault
-        extras = [each for each in extras if _is_kept(bench, [*spec.warm_up, each])]
-    scenario = [*spec.warm_up, *extras]
+    if not _takes_well(bench, [*spec.warm_up, *extras]):  # it refuses some, or has a known fault
+        extras = [each for each in extras if _takes_well(bench, [*spec.warm_up, each])]
+    return [*spec.warm_up, *extras]
+
+
+def _take(bench: Bench, scenario: Scenario) -> tuple[str, Sample]:
     first, twin = (bench.play(_Writer, scenario) for _ in range(2))
     if first.violation or twin.violation:
         raise _NoSample("it breaks a rule while one is written")
@@ -100,7 +104,7 @@ def _varied_writes(spec: Spec[Any]) -> list[Step]:
     return list({repr(each): each for each in steps}.values())
 
 
-def _is_kept(bench: Bench, scenario: Scenario) -> bool:
+def _takes_well(bench: Bench, scenario: Scenario) -> bool:
     player = bench.play(StoragePlayer, [*scenario, step("reopen")])
     return not player.violation and not any(span.mark for span in player.spans)
 
