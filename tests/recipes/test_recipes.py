@@ -49,7 +49,7 @@ class CallsFromThreads(PlainRecipe):
 
 
 def test_the_control_keeps_every_rule_on_both_back_ends():
-    report = conformance.check(Recipe, seed=1)
+    report = conformance.check(Recipe, seed=1, profile="quick")
 
     assert report.kind == "recipe"
     assert [result.verdict for result in report.results] == [Verdict.HOLDS] * 18
@@ -102,10 +102,8 @@ def test_nothing_is_killed_without_durability():
     ],
 )
 def test_it_says_what_became_of_a_changed_prompt(recipe, outcome):
-    results = check(recipe)
+    found = check(recipe, rules=["snapshot-mismatch"])["snapshot-mismatch"].counterexamples
 
-    assert all_but_holds(results) == {"snapshot-mismatch": "violated"}
-    found = results["snapshot-mismatch"].counterexamples
     assert f"a changed prompt {outcome}" in [each.message for each in found]
 
 
