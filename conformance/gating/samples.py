@@ -79,6 +79,8 @@ def review(
 
 def _scenario(bench: Bench) -> Scenario:
     spec: Spec[Any] = bench.setup.spec
+    if not _takes_well(bench, spec.warm_up):
+        raise _NoSample("even its plainest write does not survive a restart")
     extras = _varied_writes(spec)
     if not _takes_well(bench, [*spec.warm_up, *extras]):  # it refuses some, or has a known fault
         extras = [each for each in extras if _takes_well(bench, [*spec.warm_up, each])]

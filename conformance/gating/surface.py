@@ -2,6 +2,8 @@
 
 import dataclasses
 import inspect
+import linecache
+import re
 from collections.abc import Iterator
 from enum import Enum
 from types import ModuleType
@@ -22,15 +24,13 @@ def describe(module: ModuleType) -> Surface:
     surface: Surface = {}
     classes: list[type] = []
     package = _package(module.__name__)
-    for name in getattr(module, "__all__", [n for n in vars(module) if not n.startswith("_")]):
+    for name in _public_names(module):
         value, speller = getattr(module, name, None), Speller(module.__name__, classes)
         if names_itself(name, value):
             surface[f"alias {name}"] = {"type": speller.expand(str(value))}
-        elif _is_alias(value):
+        elif get_origin(value) or type(value).__name__ == "TypeAliasType":
             surface[f"alias {name}"] = {"type": speller.spell(value)}
-        elif isinstance(value, type) and (
-            hasattr(module, "__all__") or f"{value.__module__}.".startswith(f"{module.__name__}.")
-        ):
+        elif isinstance(value, type):
             surface |= _entry(value, classes)
     seen = set()
     for cls in classes:  # it grows as they are described
@@ -40,11 +40,19 @@ def describe(module: ModuleType) -> Surface:
     return dict(sorted(surface.items()))
 
 
-def _is_alias(value: Any) -> bool:
-    """`typing.List` and its like have an origin too, but no arguments."""
-    return bool(get_origin(value) and getattr(value, "__args__", ())) or (
-        type(value).__name__ == "TypeAliasType"
-    )
+def _public_names(module: ModuleType) -> list[str]:
+    """Without `__all__`, a name that is merely imported is no part of what the module offers."""
+    if hasattr(module, "__all__"):
+        return list(module.__all__)
+    source = "".join(linecache.getlines(getattr(module, "__file__", None) or ""))
+    assigned = re.findall(r"^(?:type )?(\w+)\s*[:=\[]", source, re.MULTILINE)
+    return [
+        name
+        for name, value in vars(module).items()
+        if not name.startswith("_")
+        if name in assigned
+        or f"{getattr(value, '__module__', '')}.".startswith(f"{module.__name__}.")
+    ]
 
 
 def _entry(cls: type, classes: list[type]) -> Surface:

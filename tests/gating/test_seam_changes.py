@@ -1,4 +1,6 @@
+import linecache
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import pytest
@@ -14,6 +16,8 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, List, NamedTuple, Optional, Protocol, TypedDict
 
 from pydantic import BaseModel
+
+from conformance.seams import Json, Message, Record
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -35,6 +39,8 @@ class Step:
 class Request:
     limit: int | None = None
     tags: list[str] = field(default_factory=list)
+
+Key = tuple[str, int]
 
 class Row(TypedDict):
     seq: int
@@ -67,6 +73,9 @@ class Sink(ABC):
 def review(monkeypatch):
     def describe(source):
         monkeypatch.setitem(sys.modules, "ports", ModuleType("ports"))
+        sys.modules["ports"].__file__ = "ports.py"
+        Path("ports.py").write_text(source)
+        linecache.clearcache()
         exec(source, vars(sys.modules["ports"]))
         return surface.describe(sys.modules["ports"])
 
@@ -97,6 +106,7 @@ def review(monkeypatch):
         ("def _deliver", "async def _deliver", "implements Sink"),
         ("class Sink", "class Drain", "protocol Sink was removed"),
         ("limit: int | None = None", "limit: int | None", "builds or reads a Request"),
+        ("tuple[str, int]", "tuple[str, str]", "alias Key changed"),
         ("seq: int", "seq: str", "data Row changed"),
         ("left: int", "left: int = 0", "data Pair changed"),
         ('OK = "ok"', 'OK = "OK"', "dispatches on Status"),
@@ -120,6 +130,7 @@ def test_breaking_changes(review, old, new, message):
         ("int | None", "None | int"),
         ("list[_Line]", 'List["_Line"]'),
         ('"Sequence[Step]"', "Sequence[Step]"),
+        ("from conformance.seams import Json, Message, Record", ""),
         ("The steps.", "All of the steps."),
         ("    text: str\n", "    text: str\n    def shout(self): ...\n"),
         ("    name: str\n", "    name: str\n    def _helper(self): ...\n"),
