@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -65,8 +66,7 @@ def review(
     if not (bench.setup.spec and bench.setup.durable and bench.setup.keeps_files):
         return kept, notices
     try:
-        usable = (each.scenario for each in kept.values() if _takes_well(bench, each.scenario))
-        layout, fresh = _take(bench, next(usable, None) or _scenario(bench))
+        layout, fresh = _take(bench, _scenario(bench, kept.values()))
     except (_NoSample, TooLarge, KitError) as reason:
         what = f"no sample of its data can be kept, since {reason}"
         return kept, [*notices, Notice(Weight.WARNING, name, what)]
@@ -77,7 +77,11 @@ def review(
     return kept, notices
 
 
-def _scenario(bench: Bench) -> Scenario:
+def _scenario(bench: Bench, earlier: Iterable[Sample]) -> Scenario:
+    """The steps of an earlier sample if they still serve, so that layouts can be compared."""
+    for sample in earlier:
+        if _takes_well(bench, sample.scenario):
+            return sample.scenario
     spec: Spec[Any] = bench.setup.spec
     if not _takes_well(bench, spec.warm_up):
         raise _NoSample("even its plainest write does not survive a restart")
