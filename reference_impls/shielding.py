@@ -20,8 +20,10 @@ Args = TypeVarTuple("Args")
 async def uninterrupted(work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
     """Await `work` to its end. A cancel that arrives meanwhile takes effect afterwards."""
     with anyio.CancelScope(shield=True):
-        running = work(*args)
-        result = await (_outlast(asyncio.ensure_future(running)) if _on_asyncio() else running)
+        if _on_asyncio():
+            result = await _outlast(asyncio.ensure_future(work(*args)))
+        else:
+            result = await work(*args)
     return result
 
 
