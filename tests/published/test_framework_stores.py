@@ -1,0 +1,121 @@
+"""The stores of the OpenAI Agents SDK, ADK and pydantic-ai, from a bare factory."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from agents import SessionSettings, SQLiteSession
+
+import conformance
+from conformance import Verdict
+from conformance.storage.specs import frameworks
+from tests.commands import shell
+from tests.faulty.openai_sessions import ListSession
+from tests.published import adk, openai_agents, pydantic_harness
+
+CONFIRM = Path(__file__).parent / "confirm"
+SCRIPTS = sorted(
+    script for name in ("adk", "openai", "pydantic") for script in CONFIRM.glob(f"{name}_*.py")
+)
+
+
+def check(factory, *rules, **options):
+    options = {"profile": "quick", "backends": ["asyncio"], "seed": 1} | options
+    return {r.rule: r for r in conformance.check(factory, rules=rules, **options).results}
+
+
+def not_passed(results):
+    passing = (Verdict.HOLDS, Verdict.SKIPPED)
+    return {rule for rule, result in results.items() if result.verdict not in passing}
+
+
+def test_adks_sqlite_service_reorders_events_and_loses_an_update():
+    results = check(adk.sqlite_service, "reads-match-writes", "concurrent-calls-serialize")
+
+    (reordered,) = results["reads-match-writes"].counterexamples
+    assert "[e2, e1]" in reordered.got
+    assert reordered.promise.startswith("implied")
+    raced = results["concurrent-calls-serialize"].counterexamples
+    (stale,) = [shown for shown in raced if shown.wanted == "StaleSessionError"]
+    assert stale.promise.startswith("documented")
+
+
+def test_adks_database_service_reorders_events():
+    (result,) = check(adk.database_service, "reads-match-writes").values()
+
+    assert "[e2, e1]" in result.counterexamples[0].got
+
+
+def test_a_full_disk_spoils_the_file_step_store():
+    (result,) = check(pydantic_harness.file_store, "survives-full-disk").values()
+
+    assert result.counterexamples[0].got.startswith("ValidationError")
+
+
+@pytest.mark.parametrize(
+    ("factory", "broken"),
+    [
+        (adk.in_memory_service, set()),
+        (pydantic_harness.in_memory_store, {"no-aliasing"}),
+        (ListSession, set()),
+    ],
+)
+def test_nothing_else_is_found_in_memory(factory, broken):
+    assert not_passed(check(factory, durability="none")) == broken
+
+
+@pytest.mark.parametrize("factory", [openai_agents.sqlite_session, pydantic_harness.sqlite_store])
+def test_keeps_odd_values_and_ids(factory):
+    results = check(factory, "values-round-trip", "ids-stay-apart")
+
+    assert {result.verdict for result in results.values()} == {Verdict.HOLDS}
+
+
+def test_a_sessions_own_limit_is_no_loss():
+    def windowed(path, session_id):
+        return SQLiteSession(session_id, session_settings=SessionSettings(limit=3))
+
+    assert not not_passed(check(windowed, "reads-match-writes", durability="none"))
+
+
+def test_a_session_factory_may_refuse_an_odd_id():
+    def choosy(path, session_id):
+        if "/" in session_id:
+            raise ValueError("no slashes")
+        return ListSession(path, session_id)
+
+    assert check(choosy, "ids-stay-apart", durability="none")["ids-stay-apart"].verdict == "holds"
+
+
+@pytest.mark.parametrize(
+    ("factory", "wanted"),
+    [
+        (openai_agents.sqlite_session, "openai-agents>=0.2,<1"),
+        (adk.in_memory_service, "google-adk>=2.17,<3"),
+        (pydantic_harness.in_memory_store, "pydantic-ai-harness>=0.81,<1"),
+    ],
+)
+def test_an_unsupported_version_is_a_usage_error(factory, wanted, monkeypatch):
+    monkeypatch.setattr(frameworks, "installed_version", lambda distribution: "0.1.9")
+
+    with pytest.raises(conformance.UsageError, match=f"{wanted}, but 0.1.9 is installed"):
+        check(factory)
+
+
+def test_loading_a_spec_imports_no_framework(tmp_path):
+    script = tmp_path / "load.py"
+    script.write_text(
+        "import pkgutil, sys\n"
+        "from conformance.kinds import KINDS\n"
+        "specs = [pkgutil.resolve_name(kind.spec) for kind in KINDS.values() if kind.spec]\n"
+        "print(sys.modules.keys() & {'agents', 'google.adk', 'pydantic_ai', 'langgraph'})\n"
+    )
+
+    assert shell(f"{sys.executable} {script}").stdout == "set()\n"
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_a_finding_is_confirmed_without_the_kit(script):
+    done = shell(f"{sys.executable} {script}")
+
+    assert done.returncode == 0 and done.stdout, done.stderr
