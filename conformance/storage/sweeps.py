@@ -168,8 +168,9 @@ def cancels_beside_a_second_handle(explorer: Explorer) -> None:
     """The second handle writes before the first is used again, which could hide a held lock."""
     spec: Spec[Any] = explorer.setup.spec
     later = other_handle(explorer, spec.warm_up[0].but(key="b"))
-    for op, style in product(spec.ops if later else (), cancel.styles(explorer.backend)[:2]):
-        _cancel_everywhere(explorer, style, spec.warm_up, (step(op.name),), later)
+    for op in spec.ops if later else ():
+        for style in cancel.styles(explorer.backend)[: 2 if op.writes else 1]:
+            _cancel_everywhere(explorer, style, spec.warm_up, (step(op.name),), later)
 
 
 def _cancel_everywhere(

@@ -1,4 +1,4 @@
-"""ADK's stored services take an event's timestamp for the session's revision, and lose an update."""
+"""ADK's stored services take an event's timestamp for a revision, and so lose an update."""
 
 import asyncio
 import tempfile

@@ -1,4 +1,4 @@
-"""get_session reads a session and its events in separate transactions, so a write can come between."""
+"""get_session reads a session and its events in two transactions, and a write comes between."""
 
 import asyncio
 import tempfile

@@ -50,7 +50,7 @@ class Driver:
     async def perform(self, call: Call, caller: Caller, epoch: float) -> Any:
         try:
             return await self._perform(call, caller, epoch)
-        except (SessionPersistenceError, *_REFUSALS) as error:
+        except Exception as error:
             # A buffering service reports a refusal late, as the cause of its own error.
             refusal = error.__cause__ if isinstance(error, SessionPersistenceError) else error
             for kind, answer in _REFUSALS.items():

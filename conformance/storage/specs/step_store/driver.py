@@ -25,6 +25,9 @@ _PARTS: dict[str, type] = {
 }
 _PART_FIELDS = ("part_kind", "content", "tool_name", "tool_call_id", "args")
 
+# pydantic builds this on first use, which every fork would otherwise pay for.
+messages.ModelMessagesTypeAdapter.rebuild()
+
 
 async def perform(store: Any, call: Call, caller: Caller) -> Any:
     method = getattr(store, call.op)
