@@ -1,6 +1,6 @@
 """The kit and `langgraph-checkpoint-conformance` on the same faulty savers, and the time of each.
 
-A saver counts as caught when it breaks a rule that its unchanged base keeps. The default profile is
+A saver counts as caught when it shows a fault that its unchanged base lacks. The default profile is
 run only on what `quick` misses. The peer suite is async only, so it reaches `SqliteSaver` through
 worker threads. Mutants take minutes, and are run only when named.
 """
@@ -21,7 +21,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 import conformance
-from conformance import Subject, Verdict
+from conformance import Subject
 from conformance.engine.site import opened
 from tests.benchmarks import mutants
 from tests.commands import environment
@@ -55,7 +55,8 @@ MUTATED = {  # a module, to the functions that the protocol covers and a saver t
     "langgraph.checkpoint.sqlite.aio": (COVERED, ASYNC_SQLITE),
     "langgraph.checkpoint.sqlite.utils": (".*", SQLITE),
 }
-LIKELIEST = ["reads-match-writes"], ["paging-is-exact"], []  # the last is every rule
+LIKELIEST = ["reads-match-writes"], []  # the last is every rule
+VARIABLE = ("cancel-is-atomic", "handles-agree")  # one fault here shows in several ways
 PEER_PATIENCE = 20
 PEER_PROGRAM = """
 import asyncio
@@ -81,8 +82,9 @@ def saver(path):
 @click.option("--count", default=40, help="Mutants to draw.")
 @click.option("--seed", default=1, help="Chooses the mutants, and seeds the kit.")
 @click.option("--jobs", type=int)
-def main(parts, count, seed, jobs):
-    kit = Kit(seed, jobs)
+@click.option("--quick-only", is_flag=True, help="Leave out the default profile.")
+def main(parts, count, seed, jobs, quick_only):
+    kit = Kit(seed, jobs, ["quick"] if quick_only else ["quick", "default"])
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         if "time" in parts or not parts:
             compare_times()
@@ -134,7 +136,7 @@ def mutated(kit, count, seed):
 
 def summarise(title, outcomes):
     print(f"\n{len(outcomes)} {title}")
-    for judge in ("peer", "quick", "default"):
+    for judge in next(iter(outcomes.values())):
         missed = [name for name, caught in outcomes.items() if not caught[judge]]
         print(f"{judge:8} catches {len(outcomes) - len(missed)}, misses {len(missed)}")
         for name in missed:
@@ -143,7 +145,8 @@ def summarise(title, outcomes):
 
 
 class Kit:
-    def __init__(self, seed, jobs):
+    def __init__(self, seed, jobs, profiles):
+        self.profiles = profiles
         self.options = {"seed": seed, "jobs": jobs, "backends": ["asyncio"]}
         self.baselines = {}
 
@@ -151,17 +154,19 @@ class Kit:
         """What the kit says of the unchanged saver, which must not count as a catch."""
         if subject.factory not in self.baselines:
             assert not peer_catches(subject.factory)
-            found = self.faults(subject, "default", [])
+            found = self.faults(subject, self.profiles[-1], [])
             print(f"the unchanged {subject.factory.__name__} breaks {sorted(found) or 'nothing'}")
             self.baselines[subject.factory] = found
         return self.baselines[subject.factory]
 
     def catches(self, subject, usual):
-        """The new rules that each profile finds broken, stopping as soon as there is one."""
-        for rules in LIKELIEST:
-            if found := self.faults(subject, "quick", rules) - usual:
-                return {"quick": found, "default": found}
-        return {"quick": set(), "default": self.faults(subject, "default", []) - usual}
+        """The new faults that each profile finds, stopping as soon as there is one."""
+        found, caught = set(), {}
+        for profile in self.profiles:
+            for rules in LIKELIEST if profile == "quick" else [[]]:
+                found = found or self.faults(subject, profile, rules) - usual
+            caught[profile] = found
+        return caught
 
     def faults(self, subject, profile, rules):
         # In a new folder, so that no saved failure is tried first.
@@ -170,7 +175,11 @@ class Kit:
                 report = conformance.check(subject, profile=profile, rules=rules, **self.options)
             except conformance.UsageError:
                 return {"it cannot be opened"}
-        return {result.rule for result in report.results if result.verdict == Verdict.VIOLATED}
+        return {
+            result.rule if result.rule in VARIABLE else f"{result.rule}: {shown.message[:60]}"
+            for result in report.results
+            for shown in result.counterexamples
+        }
 
 
 def peer_catches(factory):

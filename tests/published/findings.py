@@ -79,14 +79,14 @@ def cached(name):
 
 
 def rows(name, report):
-    """A row for each different counterexample, whichever back ends and rules it shows under."""
+    """The shortest counterexample of each outcome, whichever back ends and rules it shows under."""
     found, doubts = {}, {}
     for result in report.results:
         if result.verdict == Verdict.INCONCLUSIVE:
             doubts[result.rule] = [result.rule, f"Inconclusive: {code(result.message)}", ""]
         if result.rule not in {rule for rules, _ in found.values() for rule in rules}:
             for shown in result.counterexamples:
-                found.setdefault(shown.steps, ([], shown))[0].append(result.rule)
+                found.setdefault(shown.got or shown.message, ([], shown))[0].append(result.rule)
     cells = [
         [", ".join(dict.fromkeys(rules)), what_happens(shown), shown.promise or ""]
         for rules, shown in found.values()

@@ -51,7 +51,9 @@ class Abilities:
             and not await _error_of(Driver(saver, True).call("get_tuple", read))
         )
         refusal = await _error_of(driver.list(None, {"limit": 1}, Loan()))
-        version = saver.get_next_version(None, None)
+        version: Any = 1
+        with frameworks.trying():
+            version = saver.get_next_version(None, None)
         dotted = isinstance(version, str) and "." in version
         return cls(
             sync_only=sync_only,

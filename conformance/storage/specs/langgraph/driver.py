@@ -1,6 +1,6 @@
 """Making a call on a real saver, and putting its answer in the model's terms."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from conformance.storage.spec import Call, Caller
 _PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
 _CHECKPOINT_ID = "1f000000-0000-6000-8000-"
 _TASK_ID = "7a5c0000-0000-5000-8000-"
+_LOST_TO_A_RIVAL = ("40001", "40P01")  # SQL states: a serialization failure, and a deadlock
 _VERSIONS_TRIED = 12  # past the point where "10" sorts before "9"
 
 # The body of a loop over sync results runs on the loop's own thread, which may hold an RLock.
@@ -51,7 +52,7 @@ class Driver:
                     if not args["absent"]:  # a saver may refuse to copy nothing
                         raise
             case "prune":
-                await self.call(call.op, args["threads"], strategy=args["strategy"])
+                await self._prune(args["threads"], args["strategy"])
             case "get_tuple":
                 found = caller.owns(await self.call(call.op, config))
                 return found and _view(found)
@@ -80,6 +81,15 @@ class Driver:
             found.append(each)
             await caller.meanwhile()
         return found
+
+    async def _prune(self, threads: Sequence[str], strategy: str) -> None:
+        try:
+            await self.call("prune", threads, strategy=strategy)
+        except Exception as error:
+            # LangGraph documents that a prune may lose to a rival transaction, and be sent again.
+            if getattr(error, "sqlstate", None) not in _LOST_TO_A_RIVAL:
+                raise
+            await self.call("prune", threads, strategy=strategy)
 
     def _next_versions(self) -> str:
         version = self.saver.get_next_version(None, None)
