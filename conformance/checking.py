@@ -4,15 +4,14 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from conformance import planning, targets, verdicts
-from conformance.engine import replays, workers
-from conformance.engine.exploring import Explorer, Finding, Outcome, Probe, reproduce
+from conformance import planning, scheduling, targets, verdicts
+from conformance.engine import replays
+from conformance.engine.exploring import Outcome
 from conformance.engine.player import Setup
 from conformance.engine.scratch import scratch_folder
 from conformance.engine.stage import KitError
@@ -36,7 +35,7 @@ class Job:
     jobs: int | None = None
     cannot_fork: str | None = None
     replay_command: str | None = None  # with "{}" for the file
-    progress: Callable[[int, int, str], None] = lambda done, total, probe: None
+    progress: scheduling.Progress = lambda done, total, probe: None
 
 
 def check(
@@ -70,22 +69,20 @@ def machine(
     job = Job(
         as_subject(factory, kind=kind, **options), kind, cannot_fork="it runs under Hypothesis"
     )
-    with _surveyed(job) as (surveyed, backends):
+    with surveyed(job) as (first, backends):
         backend = next(iter(backends))
 
     def begin() -> machines.LiveSession:
         exits = ExitStack()
-        setup = replace(surveyed, scratch=exits.enter_context(scratch_folder()))
+        setup = replace(first, scratch=exits.enter_context(scratch_folder()))
         return machines.LiveSession(setup, planning.main_player(setup), backend, exits)
 
-    return machines.build(
-        f"{kind.title().replace('-', '')}Machine", planning.moves(surveyed), begin
-    )
+    return machines.build(f"{kind.title().replace('-', '')}Machine", planning.moves(first), begin)
 
 
 def run(job: Job) -> Report:
     started = time.monotonic()
-    with _surveyed(job) as (setup, skips):
+    with surveyed(job) as (setup, skips):
         applicable = rules_for(setup.kind)
         rules = [rule for rule in RULES if rule in (job.rules or applicable)]
         excluded = planning.not_applicable(setup)
@@ -94,7 +91,8 @@ def run(job: Job) -> Report:
         }
         backends = [backend for backend, skip in skips.items() if not skip]
         setup = replace(setup, rules=set(rules) - excluded.keys())
-        outcomes = _explore(job, setup, backends)
+        saved = list(replays.saved_for(job.name))
+        outcomes = scheduling.explore(setup, backends, saved, job.jobs, job.progress)
     if (
         "trio" in outcomes
         and not job.subject.backends
@@ -129,12 +127,12 @@ def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
         "seed": saved.seed,
         "durability": saved.durability,
     }
-    with _surveyed(replace(job, subject=as_subject(job.subject, **options)), replaying=True) as (
+    with surveyed(replace(job, subject=as_subject(job.subject, **options)), replaying=True) as (
         setup,
         _,
     ):
         try:
-            found = _reproduce(setup, saved, silent=silent)
+            found = scheduling.play_saved(setup, saved, silent=silent)
         except KitError as error:
             result = Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))
         else:
@@ -146,9 +144,7 @@ def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
 
 
 @contextmanager
-def _surveyed(
-    job: Job, *, replaying: bool = False
-) -> Iterator[tuple[Setup, dict[str, str | None]]]:
+def surveyed(job: Job, *, replaying: bool = False) -> Iterator[tuple[Setup, dict[str, str | None]]]:
     if targets.LOADING in os.environ:
         raise UsageError("a module calls check() as it is imported: guard that with __name__")
     for rule in job.rules:
@@ -160,77 +156,6 @@ def _surveyed(
     with scratch_folder() as scratch:
         setup = Setup(job.subject, "", scratch, seed, target=job.target, cannot_fork=cannot_fork)
         yield survey(setup, replaying=replaying)
-
-
-def _explore(job: Job, setup: Setup, backends: Sequence[str]) -> dict[str, Outcome]:
-    outcomes = {backend: Outcome() for backend in backends}
-    plan = [
-        (backend, replace(probe, rules=probe.rules & setup.rules))
-        for backend in backends
-        for probe in (*_saved_failures(job, setup, backend), *planning.probes(setup, backend))
-        if probe.rules & setup.rules
-    ]
-    done = 0
-    for wave in sorted({probe.wave for _, probe in plan}):
-        batch = [
-            (b, probe) for b, probe in plan if probe.wave == wave and not _hopeless(outcomes[b])
-        ]
-        explorers = [Explorer(setup, b, probe, outcomes[b].findings) for b, probe in batch]
-        finished: dict[int, Outcome | None] = {}
-        for index, outcome in _run_all(job, setup, explorers):
-            finished[index] = outcome
-            done += 1
-            job.progress(done, len(plan), batch[index][1].name)
-        for index, (backend, probe) in enumerate(batch):  # in plan order, whichever ended first
-            if outcome := finished[index]:
-                outcomes[backend].tally.add(outcome.tally)
-                outcomes[backend].findings += outcome.findings
-            else:
-                outcomes[backend].tally.doubts |= dict.fromkeys(probe.rules, "a worker was killed")
-    return outcomes
-
-
-def _run_all(
-    job: Job, setup: Setup, explorers: list[Explorer]
-) -> Iterator[tuple[int, Outcome | None]]:
-    if setup.cannot_fork:
-        return ((index, explorer.run()) for index, explorer in enumerate(explorers))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return workers.run_all([explorer.run for explorer in explorers], job.jobs or cores or 1)
-
-
-def _hopeless(outcome: Outcome) -> bool:
-    """Nothing but hangs so far: every further probe would wait in the same way."""
-    hung = any("no-hang" in finding.rules for finding in outcome.findings)
-    return hung and not outcome.tally.exercised["no-hang"]
-
-
-def _saved_failures(job: Job, setup: Setup, backend: str) -> Iterator[Probe]:
-    def try_again(explorer: Explorer, saved: replays.Replay) -> None:
-        with suppress(Exception):  # the subject may have changed beyond what the steps assume
-            explorer.outcome.findings += filter(None, [_reproduce(setup, saved, attempts=2)])
-
-    for saved in replays.saved_for(job.name):
-        if (saved.backend, saved.kind, saved.durability) == (
-            backend,
-            setup.kind,
-            job.subject.durability,
-        ):
-            explore = partial(try_again, saved=saved)
-            yield Probe(
-                "saved failures", frozenset([saved.rule]), planning.main_player(setup), explore, -1
-            )
-
-
-def _reproduce(
-    setup: Setup, saved: replays.Replay, *, silent: bool = True, attempts: int | None = None
-) -> Finding | None:
-    require_choice("player in the replay file", saved.player, planning.PLAYERS)
-    stage = setup.stage(saved.backend, patient=True)
-    stage.silent = silent
-    return reproduce(
-        setup, stage, planning.PLAYERS[saved.player], saved.steps, saved.rule, attempts
-    )
 
 
 def _save_replays(job: Job, setup: Setup, backend: str, outcome: Outcome, rules: list[str]) -> None:

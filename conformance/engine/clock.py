@@ -18,6 +18,7 @@ class Clock:
         self.eager = True  # when false, time jumps only for `linger`
         self.dormant = False  # no task, timer or socket can wake the loop
         self.stirrings = 0
+        self.jumped = False  # for the subject's own timers
         self._threads = threads
         self._offset = 0.0
         self._lingerers = 0
@@ -39,6 +40,7 @@ class Clock:
             return timeout
         if self._calm:  # the threads were parked, and one more poll has since brought nothing
             self._offset += timeout
+            self.jumped |= not self._lingerers
             self._calm = False
             return 0
         self._calm = self._threads.parked()

@@ -1,5 +1,6 @@
 """Running one probe: play its scenarios, and shrink, confirm and steer round each violation."""
 
+import math
 import random
 import time
 import traceback
@@ -32,6 +33,8 @@ class Probe:
     player: type[Player]
     explore: Callable[["Explorer"], None]
     wave: int = 1
+    about_data: bool = False  # so it is played in full on one back end only
+    most: float = math.inf  # scenarios
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Explorer:
         self._known = list(known)
         self._stage = setup.stage(backend)
         self._slips: Counter[tuple[tuple[str, ...], str]] = Counter()
-        self._hangs = 0
+        self._hangs = self._played = 0
 
     def run(self) -> Outcome:
         try:
@@ -88,8 +91,11 @@ class Explorer:
         return any(rule in finding.rules for finding in self._known)
 
     def play(self, *scenario: Step) -> Player:
-        if all(map(self.violated, self._probe.rules)) or self._hangs >= _HANGS:
+        self._played += 1
+        spent = self._hangs >= _HANGS or self._played > self._probe.most
+        if spent or all(map(self.violated, self._probe.rules)):
             raise Enough
+        self._stage.jumped = False
         player = self._probe.player(self.setup, self._stage, self._is_new).play(scenario)
         self.outcome.tally.add(player.tally)
         self._hangs += any(violation.is_hang for violation in player.ignored)
@@ -155,12 +161,12 @@ class Explorer:
             return None
         if found:
             return found
-        if seen.is_hang or "Timeout" in seen.symptom:  # the kit's own haste: slow down, and go on
+        if seen.is_hang or self._stage.jumped:  # the kit's own haste: slow down, and go on
             self._stage.patience *= 2
             self._stage.virtual_time = False
-        elif _is_racy(type(suspect), suspect.played):
+        elif any(step.op == "together" for step in suspect.played):  # its history is proof enough
             return _finding(suspect, (0, REPLAYS_OF_A_RACE))
-        else:
+        elif not _is_racy(type(suspect), suspect.played):
             program = "; ".join(suspect.lines)
             doubt = f"failed once, and not when replayed: {seen.message} ({program})"
             self.outcome.tally.doubts[seen.rules[0]] = doubt

@@ -112,6 +112,11 @@ class Player(ABC):
     @abstractmethod
     def perform(self, step: Step) -> None: ...
 
+    def perform_all(self, steps: Scenario) -> None:
+        for step in steps:
+            self.played.append(step)
+            self.perform(step)
+
     def finish(self) -> None:  # noqa: B027
         """Take a last look, once the steps are played."""
 
@@ -127,9 +132,7 @@ class Player(ABC):
         try:
             with self.judging():
                 self.prepare(scenario)
-                for step in scenario:
-                    self.played.append(step)
-                    self.perform(step)
+                self.perform_all(scenario)
                 self.finish()
         finally:
             self.close()

@@ -70,7 +70,7 @@ def _simpler_step(step: Step) -> Iterator[Step]:
 
 def _simpler_value(value: Any) -> Iterator[Any]:
     if type(value) is int and value > 1:
-        yield from dict.fromkeys([value // 2, value - 1])
+        yield from dict.fromkeys([value // 2, value - 1 - value // 10, value - 1])
     elif type(value) is list and len(set(map(type, value))) == 1:  # a sequence, not a record
         yield from (value[:index] + value[index + 1 :] for index in range(len(value)))
 

@@ -45,6 +45,7 @@ class Status:
 class Done:
     value: Any = None
     kit_error: str | None = None
+    jumped: bool = False
 
 
 class Site:
@@ -78,7 +79,9 @@ class Site:
             except (EOFError, OSError):
                 return
             try:
-                self.flush(Done(await command(self, *args)))
+                self.clock.jumped = False
+                value = await command(self, *args)
+                self.flush(Done(value, jumped=self.clock.jumped))
             except Exception:
                 self.flush(Done(kit_error=traceback.format_exc()))
 

@@ -56,6 +56,7 @@ class Stage:
         self.forked = forked
         self.patience = patience  # seconds without news
         self.virtual_time = True
+        self.jumped = False  # whether virtual time has cut one of the subject's waits short
         self.silent = True
         self.news: list[Any] = []  # what the last command reported
         self.slowest = 0.0  # the longest that a command has taken
@@ -127,6 +128,7 @@ class Stage:
             self.stop()
             raise
         self._busy = False
+        self.jumped |= done.jumped
         if done.kit_error:
             raise KitError(done.kit_error)
         return done.value

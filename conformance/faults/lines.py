@@ -1,8 +1,10 @@
 """Acting between the lines of the subject's code, in any of its threads."""
 
 import random
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -35,6 +37,9 @@ def _trace_new_threads() -> None:
 
 def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
     _Watch.on_line, _Watch.module = on_line, module
+    for top in sys._current_frames().values() if on_line else ():
+        for frame, _ in traceback.walk_stack(top):  # such as a worker thread's endless loop
+            frame.f_trace = _on_call(frame, "call", None)
 
 
 def jitter(seed: int) -> None:

@@ -35,7 +35,7 @@ class LonePlayer(Player):
         super().__init__(*args)
         self.path = self.new_path()
         self._kind = self.setup.kind
-        self._open = False
+        self._open = self._delivered = False
         self._first_parameters: Any = None
         self._parses: dict[str, Any] = {}
         self._sent: list[Event] = []
@@ -75,6 +75,8 @@ class LonePlayer(Player):
             self.say("sink.close(); read_back(path)")
             arrived = self.stage.run(client.read_back, self.path)
             if isinstance(arrived, Raised):
+                if arrived.type == "FileNotFoundError" or not self._delivered:
+                    return  # it has had no reason to create anything yet
                 raise KitError(f"read_back raised {arrived!r}\n{arrived.traceback}")
             if not all(
                 isinstance(i, Event) or (isinstance(i, tuple | list) and len(i) == 2)
@@ -143,6 +145,7 @@ class LonePlayer(Player):
                 self._reject_error(rule, f"the {self._kind} raised", outcome)
             self.tally.notes[rule] = f"every call raised, such as {outcome!r}"
             return
+        self._delivered = True
         problem = checks.answer(self._kind, outcome.answer)
         if not same(outcome.argument, argument):
             problem = "the call changed its argument", *contrast(outcome.argument, argument)

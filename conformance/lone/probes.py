@@ -46,10 +46,11 @@ def _parse(text: str) -> Step:
 
 def _parameters(explorer: Explorer) -> None:
     used = calls(explorer.setup)[:3]
-    explorer.play(_PARAMETERS, _PARAMETERS, *used, _PARAMETERS, _REOPEN, _PARAMETERS)
+    restarted = [_REOPEN, _PARAMETERS] if explorer.setup.durable else []
+    explorer.play(_PARAMETERS, _PARAMETERS, *used, _PARAMETERS, *restarted)
     for number in range(len(explorer.setup.subject.variants)):
         explorer.play(step("variant", number=number))
-    if explorer.budget.examples:
+    if explorer.budget.examples and restarted:
         explorer.play(*(step("elsewhere", hash_seed=seed) for seed in (1, 2)))
 
 
@@ -75,7 +76,8 @@ def _deliveries(explorer: Explorer) -> None:
     explorer.play(a)
     explorer.play(a, b, a, step("call", shape="garbled"), b, step("call", key="A"), a)
     explorer.play(a, a.but(kind="from_the_future"), a)
-    explorer.play(a, b, _REOPEN, a, b)
+    if explorer.setup.durable:
+        explorer.play(a, b, _REOPEN, a, b)
     explorer.play(step("repeat", step("together", a, b), times=12))
     explorer.play(step("repeat", a, times=130))
     for at in (1, 2, 3):
@@ -121,7 +123,7 @@ def moves(setup: Setup) -> "Moves":
         call = step_of("call", key="aab", shape=("tool", "answer", "garbled"))
     else:
         call = st.sampled_from(calls(setup))
-    chosen = {"call": call, "inspect": st.sampled_from([_PARAMETERS, _REOPEN])}
+    chosen = {"call": call, "inspect": st.sampled_from([_PARAMETERS, _REOPEN][: 1 + setup.durable])}
     if setup.kind != "parser":
         chosen["cancel"] = step_of("cancel", call, at=(1, 2, 3), how=("scope", "task"))
     return chosen

@@ -12,6 +12,7 @@ from conformance.runs.player import RunPlayer
 
 _ALWAYS = "write-before-emit contiguous-seq emit-every-step intent-before-effect no-hang"
 _CONTENTS = "history-matches-log audit-trail one-terminal-record resume-completes"
+_ABOUT_DATA = ("crashes", "second crashes", "kills", "snapshots", "rivals", "machine")
 
 
 def probes(setup: Setup, backend: str) -> Iterator[Probe]:
@@ -19,9 +20,10 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
 
     def probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
         wanted = frozenset(rules.split()).intersection(rules_for(setup.kind))
+        about_data = name in _ABOUT_DATA
         if hosted:  # after its checks alone, which name a seam's fault more exactly
-            return Probe(f"in place: {name}", wanted, RunPlayer, explore, wave=2)
-        return Probe(name, wanted, RunPlayer, explore, wave)
+            return Probe(f"in place: {name}", wanted, RunPlayer, explore, 2, about_data)
+        return Probe(name, wanted, RunPlayer, explore, wave, about_data)
 
     yield probe("basics", f"{_ALWAYS} {_CONTENTS} snapshot-mismatch", sweeps.basics, wave=0)
     for style in cancel.styles(backend):

@@ -69,6 +69,7 @@ def crashes(explorer: Explorer) -> None:
     ]
     runs += [step("run", script=["env_fault", "blank", "blank-answer"], replay="safe")]
     runs += [step("run", script=["awkward", "same", "same"])]
+    play(explorer, step("crash", _TOOL, seam="emit"), RESUME)
     for run, after in product(some(explorer, runs), (False, True)):
         sweep(explorer, step("crash", run, after=after), [], [RESUME, RESUME])
 

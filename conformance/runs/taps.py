@@ -17,12 +17,14 @@ from conformance.engine.site import Site
 from conformance.engine.values import plain
 from conformance.faults import kill
 from conformance.faults.cancel import is_cancel
+from conformance.kinds import KINDS, SEAMS
 from conformance.runs import script
 from conformance.runs.history import Fact, Order, steps_in
 from conformance.runs.settings import Settings
 from conformance.seams import (
     Action,
     ActionOutcome,
+    Definition,
     Event,
     ModelReply,
     ModelRequest,
@@ -55,6 +57,7 @@ ERRORS: dict[str, Callable[[str], BaseException]] = {
     "ExceptionGroup": lambda text: ExceptionGroup(text, [ValueError(text), OSError(text)]),
     "BaseException": Abort,
 }
+_METHODS = {name: KINDS[name].methods for name in SEAMS}
 _SLOW = {"slow-store": "append", "slow-sink": "emit", "slow-model": "model"}
 
 
@@ -92,13 +95,23 @@ class Taps:
         self.callers: dict[str, Caller] = {}
         self.dead = False
         self.peek: Callable[[str], Awaitable[Sequence[Record]]] | None = None
-        self.settings = Settings("a")
         self._site, self._own, self._clock = site, own, clock
+        self._definitions: dict[object, Definition] = {}
         self._random = random.Random(0)
 
-    def parameters_of(self, name: str) -> Mapping[str, str]:
+    def definition(self, settings: Settings) -> Definition:
+        """Runs with equal settings share one. Others get their own, as parameters never change."""
+        key = settings.has_sink, frozenset(settings.values.items())
+        if key not in self._definitions:
+            seams: dict[str, Any] = {name: _Tap(self, name, settings) for name in _METHODS}
+            self._definitions[key] = Definition(
+                **seams | ({} if settings.has_sink else {"sink": None})
+            )
+        return self._definitions[key]
+
+    def parameters_of(self, name: str, settings: Settings) -> Mapping[str, str]:
         own = self._own[name].parameters() if name in self._own else {}
-        return {**own, **self.settings.group(name)}
+        return {**own, **settings.group(name)}
 
     def mark(self, caller: Caller, moment: str) -> Fact:
         fact = Fact(caller.order.number, moment, next(self._clock))
@@ -253,12 +266,12 @@ class Taps:
         self.mark(caller, "rival").argument = record
 
 
-class Tap:
+class _Tap:
     """One seam's share of the taps, so that a runtime sees five objects."""
 
-    def __init__(self, taps: Taps, name: str, *methods: str) -> None:
-        self.parameters = lambda: taps.parameters_of(name)
-        self.__dict__ |= {method: getattr(taps, method) for method in methods}
+    def __init__(self, taps: Taps, name: str, settings: Settings) -> None:
+        self.parameters = lambda: taps.parameters_of(name, settings)
+        self.__dict__ |= {method: getattr(taps, method) for method in _METHODS[name]}
 
 
 def _is_due(args: Mapping[str, Any], fact: Fact, nth: int, after: bool) -> bool:

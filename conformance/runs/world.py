@@ -1,7 +1,7 @@
 """The commands that start a runtime and give it orders, in the subject's process."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from conformance.engine.tracebacks import Raised
 from conformance.engine.values import plain
 from conformance.faults.cancel import Cancel, Cancelled, call_and_cancel
 from conformance.runs.history import Failure, Order, steps_in
-from conformance.runs.taps import Caller, ScriptedStore, Tap, Taps
-from conformance.seams import Definition, Record, encode
+from conformance.runs.taps import Caller, ScriptedStore, Taps
+from conformance.seams import Record, encode
 
 _DELIVERY_TICKS = 3  # how long a cancel may take to reach a child task
 
@@ -46,7 +46,6 @@ class World:
         self.store = ScriptedStore()
         self.clock = count()
         self.taps: Taps
-        self.definition: Definition
 
 
 def world_of(site: Site) -> World:
@@ -68,7 +67,7 @@ async def start(site: Site, layout: Layout) -> Raised | None:
     world = world_of(site)
     if crashed := site.handles.pop("runtime", None):
         crashed.abandon()
-    if layout.durable or layout.seam != "store":
+    if layout.durable:
         await close_handle(site, "seam")
     factory = site.subject.factory
     wanted = {
@@ -96,10 +95,6 @@ async def start(site: Site, layout: Layout) -> Raised | None:
         return await site.spawn(lambda: read(run_id)).result()  # out of any cancel's reach
 
     taps.peek = peek if layout.seam == "store" else None
-    methods = {"model": ["call"], "parser": ["parse"], "executor": ["execute"], "sink": ["emit"]}
-    methods["store"] = ["append", "read"]
-    seams: dict[str, Any] = {name: Tap(taps, name, *each) for name, each in methods.items()}
-    world.definition = Definition(**seams)
     return None
 
 
@@ -111,7 +106,6 @@ async def carry_out(site: Site, orders: Sequence[Order], logs: Sequence[Sequence
         caller = Caller(order, len(steps_in(log)))
         world.taps.callers.pop(order.settings.run_id, None)
         world.taps.callers[order.settings.run_id] = caller
-        world.taps.settings = order.settings
         jobs.append(_Errand(site, world, caller))
     for job in jobs:
         await job.over.wait()
@@ -132,8 +126,7 @@ class _Errand:
         self.over = anyio.Event()
         self._site, self._taps, self._caller = site, world.taps, caller
         self._runtime = site.handles["runtime"].subject
-        has_sink = caller.order.settings.has_sink
-        self._definition = world.definition if has_sink else replace(world.definition, sink=None)
+        self._definition = world.taps.definition(caller.order.settings)
         self._scope = anyio.CancelScope()
         self._failure: Failure | None = None
         caller.stop = self._stop

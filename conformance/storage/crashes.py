@@ -11,7 +11,7 @@ from conformance.engine.scenario import Step, step
 from conformance.engine.site import Site
 from conformance.engine.stage import Died
 from conformance.engine.tracebacks import Raised
-from conformance.faults import disk, kill
+from conformance.faults import disk, kill, lines
 from conformance.storage import client
 from conformance.storage.ledger import MAIN, Ledger, Planned
 from conformance.storage.spec import Call, Spec
@@ -128,6 +128,7 @@ def _prepare(ledger: Ledger, step: Step) -> Planned:
 
 async def _call_and_die(site: Site, spec: Spec[Any], call: Call) -> None:
     await client.call_each(site, spec, MAIN, [call])
+    lines.watch(lambda frame: time.sleep(1))  # other threads stop short while the answer is sent
     kill.die(site)
 
 
@@ -147,8 +148,8 @@ def _aftermaths(spec: Spec[Any], target: Step) -> list[list[Step]]:
 def _sweep(explorer: Explorer, rule: str, found: int, scenarios: Sequence[Sequence[Step]]) -> None:
     explorer.outcome.tally.points_found[rule] += found
     for scenario in scenarios:
-        explorer.outcome.tally.points_tried[rule] += 1
         explorer.play(*scenario)
+        explorer.outcome.tally.points_tried[rule] += 1
 
 
 def kill_sweep(explorer: Explorer) -> None:
@@ -190,10 +191,10 @@ def full_disk_sweep(explorer: Explorer) -> None:
         cuts = explorer.play(*before, step("list_cuts", target)).discovered
         explorer.outcome.tally.points_found[_FULL] += len(cuts)
         for file, room in cuts[: max(explorer.budget.points // len(targets), 3)]:
-            explorer.outcome.tally.points_tried[_FULL] += 1
             fault = step("full_disk", target, file=file, room=room)
             same_handle, new_handle = _aftermaths(spec, target)
             explorer.play(*before, fault, *same_handle)
+            explorer.outcome.tally.points_tried[_FULL] += 1
             explorer.play(
                 *before, fault, step("reopen"), *(new_handle if room % 2 else same_handle)
             )

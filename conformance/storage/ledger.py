@@ -74,6 +74,9 @@ class Ledger(Player):
                 self.retryable += plans[-1][-1:]
         return plans
 
+    def calls_for(self, steps: Sequence[Step]) -> list[Planned]:
+        return [planned for plan in self.plan(steps) for planned in plan] if steps else []
+
     def open(self, handle: str = MAIN) -> None:
         if handle in self.open_handles:
             return

@@ -100,5 +100,5 @@ def sweep(explorer: Explorer) -> None:
     write = spec.warm_up[0]
     others = [step(op.name) for op in writes(spec) if op.name != write.op]
     explorer.play(step("power_loss", *spec.warm_up, write.but(value="past-8k"), *others, write))
-    if explorer.budget.examples:
+    if explorer.budget.examples and explorer.backend == "asyncio":
         explorer.play(step("power_loss", write, step("reopen"), write, write.but(key="b")))

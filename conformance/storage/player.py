@@ -1,10 +1,11 @@
 """The player for storage scenarios: a step is one of the spec's operations, or one listed here."""
 
 from collections.abc import Callable
+from itertools import groupby
 
 from conformance.engine.scenario import Scenario, Step
 from conformance.faults import blocking, leaks, lines
-from conformance.storage import crashes, outages, races, steps, subscribing, upkeep
+from conformance.storage import crashes, outages, pools, races, steps, subscribing, upkeep
 from conformance.storage.ledger import Ledger
 
 _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
@@ -45,7 +46,16 @@ class StoragePlayer(Ledger):
         if step.op in _STEPS:
             _STEPS[step.op](self, step)
         else:
-            self.send(self.plan([step])[0])
+            self.send(self.calls_for([step]))
+
+    def perform_all(self, steps: Scenario) -> None:
+        """Calls whose effect is sure go to the subject's process together, in one message."""
+        for is_sure, group in groupby(steps, _is_sure):
+            batch = list(group)
+            while batch and not (is_sure and self.oracle.certain):
+                super().perform_all([batch.pop(0)])
+            self.played += batch
+            self.send(self.calls_for(batch))
 
     def finish(self) -> None:
         self.look()
@@ -59,3 +69,10 @@ class StoragePlayer(Ledger):
         if step.op in ("kill", "power_loss"):
             return [*step.inner, _REOPEN]
         return [_REOPEN, *step.inner] if step.op in ("second", "visit") else None
+
+
+def _is_sure(step: Step) -> bool:
+    """Whether it is a plain call that the subject has no right to refuse."""
+    value = step.args.get("value", [])
+    ordinary = isinstance(value, list) or value in pools.ORDINARY
+    return step.op not in _STEPS and ordinary and pools.must_accept_id(step.args.get("key", "a"))

@@ -5,6 +5,7 @@ from functools import partial
 
 from conformance.engine.exploring import Explorer, Probe
 from conformance.engine.player import Setup
+from conformance.engine.scenario import step
 from conformance.storage import crashes, outages, races, subscribing, sweeps, upkeep
 from conformance.storage.ledger import PROCESS, SECOND
 from conformance.storage.player import StoragePlayer
@@ -14,33 +15,38 @@ _CANCEL = "cancel-is-atomic cancel-passes-through"
 
 
 def probes(setup: Setup) -> Iterator[Probe]:
-    yield _probe("basics", _BASIC, sweeps.basics, wave=0)
+    """Within a wave the slowest come first, so that no worker is left alone at the end."""
+    yield _about_data("basics", _BASIC, sweeps.basics, wave=0)
     if setup.durable:
-        yield _probe("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
-    yield _probe("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
-    yield _probe("power loss", "survives-power-loss", outages.sweep)
-    yield _probe("kills", "survives-kill", crashes.kill_sweep)
-    yield _probe("full disk", "survives-full-disk", crashes.full_disk_sweep)
-    yield _probe("subscribing", "subscribe-is-gapless", subscribing.sweep)
-    yield _probe("two handles", "handles-agree", partial(races.sweep, across=SECOND))
-    if not setup.cannot_fork:
-        yield _probe("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
+        yield _about_data("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
     if setup.shares:
         yield _probe("cancel and share", "cancel-is-atomic", sweeps.cancels_beside_a_second_handle)
+    yield _about_data("kills", "survives-kill", crashes.kill_sweep)
+    yield _about_data("power loss", "survives-power-loss", outages.sweep)
+    yield _probe("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
+    yield _about_data("full disk", "survives-full-disk", crashes.full_disk_sweep)
+    yield _probe("subscribing", "subscribe-is-gapless", subscribing.sweep)
+    yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
+    if not setup.cannot_fork:
+        yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
     for op in setup.spec.ops:
         yield _probe(f"cancel {op.name}", _CANCEL, partial(sweeps.cancels, op=op))
-    yield _probe("values", "values-round-trip", sweeps.values)
-    yield _probe("paging", "paging-is-exact", sweeps.paging)
-    yield _probe("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)
-    yield _probe("ids", "ids-stay-apart", sweeps.ids)
-    yield _probe("aliasing", "no-aliasing", sweeps.aliasing)
+    yield _about_data("values", "values-round-trip", sweeps.values)
+    yield _about_data("paging", "paging-is-exact", sweeps.paging)
+    yield _about_data("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)
+    yield _about_data("ids", "ids-stay-apart", sweeps.ids)
+    yield _about_data("aliasing", "no-aliasing", sweeps.aliasing)
     for rule in setup.spec.hard_cases:
         yield _probe(f"hard cases of {rule}", rule, partial(sweeps.hard_cases, rule=rule))
     yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep)
     yield _probe("leaks", "no-leaks", upkeep.leak_sweep)
     yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep)
     if setup.budget.examples:
-        yield _probe("machine", f"{_BASIC} paging-is-exact values-round-trip", _machine, wave=2)
+        yield _about_data(
+            "machine", f"{_BASIC} paging-is-exact values-round-trip", _machine, wave=2
+        )
+    if setup.budget.examples and setup.kind in ("store", "journal"):
+        yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log, wave=2)
 
 
 def _machine(explorer: Explorer) -> None:
@@ -50,5 +56,19 @@ def _machine(explorer: Explorer) -> None:
     machines.explore(explorer, moves(explorer.setup))
 
 
+def _long_log(explorer: Explorer) -> None:
+    """Past the sizes at which segments roll over and queries are capped."""
+    spec = explorer.setup.spec
+    reads = [each for op in sweeps.reads(spec) for each in sweeps.variations(op)]
+    times = 1030 if explorer.backend == "asyncio" else 130
+    explorer.play(
+        step("repeat", spec.warm_up[0], times=times), *sweeps.restart(explorer)[1:], *reads
+    )
+
+
 def _probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
     return Probe(name, frozenset(rules.split()), StoragePlayer, explore, wave)
+
+
+def _about_data(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
+    return Probe(name, frozenset(rules.split()), StoragePlayer, explore, wave, about_data=True)

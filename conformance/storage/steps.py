@@ -36,7 +36,7 @@ def renew(ledger: Ledger, step: Step) -> None:
 
 def repeat(ledger: Ledger, step: Step) -> None:
     times = step.args.get("times", 1)
-    plan = [planned for each in ledger.plan(step.inner * times) for planned in each]
+    plan = ledger.calls_for(step.inner * times)
     shown = 2 if len(plan) > 3 else len(plan)
     ledger.send(plan[:shown])
     if plan[shown:]:

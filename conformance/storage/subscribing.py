@@ -33,7 +33,7 @@ class Heard:
 def subscribe(ledger: Ledger, step: Step) -> None:
     """Subscribe to "a". The inner appends are made while the subscriber is held at await `at`."""
     after, at, times = (step.args.get(name, 0) for name in ("after", "at", "times"))
-    plan = [planned for each in ledger.plan(step.inner * max(times, 1)) for planned in each]
+    plan = ledger.calls_for(step.inner * max(times, 1))
     reader = SECOND if ledger.setup.shares else MAIN  # which does not wait for the writer's lock
     ledger.open()
     ledger.open(reader)

@@ -9,7 +9,7 @@ from conformance.engine.scenario import Step, step
 from conformance.engine.site import Site
 from conformance.faults import disk, leaks
 from conformance.storage import client
-from conformance.storage.ledger import MAIN, Ledger, Planned
+from conformance.storage.ledger import MAIN, Ledger
 from conformance.storage.spec import Call, Spec
 
 _LOG_BYTES = 80_000  # in the short log: more than any block that a flat reader takes at once
@@ -22,7 +22,7 @@ def measure_cost(ledger: Ledger, step: Step) -> None:
     filler = ledger.spec.warm_up[0].but(value=["x" * (_LOG_BYTES // short)])
     costs = []
     for more in (short, short * 9):
-        ledger.send(_calls(ledger, [filler] * more), say=False)
+        ledger.send(ledger.calls_for([filler] * more), say=False)
         costs.append([_cost_of(ledger, inner) for inner in step.inner])
     for (early, small), (late, large) in zip(*costs, strict=True):
         if large > 4 * small + _LOG_BYTES:
@@ -36,15 +36,11 @@ def measure_cost(ledger: Ledger, step: Step) -> None:
 
 
 def _cost_of(ledger: Ledger, step: Step) -> tuple[Call, int]:
-    plan = _calls(ledger, [step] * _TRIES)
+    plan = ledger.calls_for([step] * _TRIES)
     cost = ledger.stage.run(_cheapest, ledger.spec, [planned.call for planned in plan])
     for planned, answer in zip(plan, ledger.stage.news, strict=True):
         ledger.judge(planned, answer, say=False)
     return plan[0].call, cost
-
-
-def _calls(ledger: Ledger, steps: Sequence[Step]) -> list[Planned]:
-    return [planned for plan in ledger.plan(steps) for planned in plan]
 
 
 def cancel_opening(ledger: Ledger, step: Step) -> None:
