@@ -36,7 +36,7 @@ def first_scenario(setup: Setup) -> list[Step]:
         return list(setup.spec.warm_up)
     if setup.kind == "recipe":
         return [step("start", calls=[1])]
-    return [step("run", script=["tool"])] if setup.kind == "runtime" else lone.calls(setup)[:1]
+    return [step("run", script=["tool"])] if setup.kind == "runtime" else lone.calls(setup)[:20]
 
 
 def probes(setup: Setup, backend: str) -> Iterator[Probe]:

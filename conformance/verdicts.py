@@ -55,7 +55,8 @@ def distinct(findings: Sequence[Finding]) -> list[Finding]:
     for finding in sorted(findings, key=rank):
         faults = [step for step in finding.scenario if step.op == "cancel"]
         target = faults[-1].inner[0].op if faults and finding.player == "storage" else None
-        kept.setdefault((finding.symptom, target), finding)
+        racing = any(step.op == "together" for step in finding.scenario)
+        kept.setdefault((finding.symptom, target, racing), finding)
     return list(kept.values())[:_MOST_COUNTEREXAMPLES]
 
 

@@ -112,9 +112,11 @@ class LonePlayer(Player):
         return f"{self._kind}.{KINDS[self._kind].methods[0]}({text})"
 
     def _shut(self) -> None:
-        if self._open:
-            self.stage.run(site.close_handle, client.SEAM)
-        self._open = False
+        was_open, self._open = self._open, False
+        error = was_open and self.stage.run(site.close_handle, client.SEAM)
+        provoked = any(step.inner or "kind" in step.args for step in self.played)
+        if error and not provoked:
+            raise KitError(f"closing the {self._kind} raised {error!r}\n{error.traceback}")
 
     def _repeat(self, step: Step) -> None:
         times = step.args.get("times", 1)

@@ -104,9 +104,8 @@ class Taps:
         key = settings.has_sink, frozenset(settings.values.items())
         if key not in self._definitions:
             seams: dict[str, Any] = {name: _Tap(self, name, settings) for name in _METHODS}
-            self._definitions[key] = Definition(
-                **seams | ({} if settings.has_sink else {"sink": None})
-            )
+            seams["sink"] = seams["sink"] if settings.has_sink else None
+            self._definitions[key] = Definition(**seams)
         return self._definitions[key]
 
     def parameters_of(self, name: str, settings: Settings) -> Mapping[str, str]:

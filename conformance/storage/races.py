@@ -39,7 +39,6 @@ def together(ledger: Ledger, step: Step) -> None:
     """Every other call goes through the handle named by `across`, if there is one."""
     across, seed = step.args.get("across"), step.args.get("schedule", 0)
     plans = [plan for plan in ledger.plan(step.inner, racing=True) if plan]
-    ledger.send([planned for plan in plans for planned in plan[:-1]])
     ledger.open()
     if across:
         _admit_visitor(ledger, across)
@@ -47,6 +46,8 @@ def together(ledger: Ledger, step: Step) -> None:
     racers = [
         (plan[-1], across if across and lane % 2 else MAIN) for lane, plan in enumerate(plans)
     ]
+    for plan, (_, handle) in zip(plans, racers, strict=True):
+        ledger.send(plan[:-1], handle)
     stages = list(dict.fromkeys(ledger.stage_of(handle) for _, handle in racers))
     start = time.monotonic() + 0.002 * (len(stages) - 1)
     for stage in stages:

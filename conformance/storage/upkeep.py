@@ -37,23 +37,23 @@ def measure_cost(ledger: Ledger, step: Step) -> None:
 
 def _cost_of(ledger: Ledger, step: Step) -> tuple[Call, int]:
     plan = ledger.calls_for([step] * _TRIES)
-    cost = ledger.stage.run(_cheapest, ledger.spec, [planned.call for planned in plan])
+    cost = ledger.stage.run(_cheapest, ledger.spec, [planned.call for planned in plan], step.op)
     for planned, answer in zip(plan, ledger.stage.news, strict=True):
         ledger.judge(planned, answer, say=False)
-    return plan[0].call, cost
+    return plan[-1].call, cost
 
 
 def cancel_opening(ledger: Ledger, step: Step) -> None:
     leaks.cancel_opening(ledger, step, ledger.new_path())
 
 
-async def _cheapest(site: Site, spec: Spec[Any], calls: Sequence[Call]) -> int:
+async def _cheapest(site: Site, spec: Spec[Any], calls: Sequence[Call], op: str) -> int:
     costs = []
     for call in calls:
         before = sum(disk.bytes_moved())
         await client.call_each(site, spec, MAIN, [call])
-        costs.append(sum(disk.bytes_moved()) - before)
-    return min(costs)
+        costs += [sum(disk.bytes_moved()) - before] if call.op == op else []
+    return min(costs, default=0)
 
 
 def cost_sweep(explorer: Explorer) -> None:

@@ -33,9 +33,7 @@ def main(seeds="2", profile="default", part=""):
     runs = list(product(range(100, 100 + int(seeds)), names, [profile]))
     with ProcessPoolExecutor(os.cpu_count() + 1) as pool:
         alarmed = sum(pool.map(attempt, *zip(*runs, strict=True)))
-    print(
-        f"{alarmed} of {len(runs)} checks raised an alarm: {len(names)} subjects, {seeds} seeds, {profile}"
-    )
+    print(f"{alarmed} of {len(runs)} checks alarmed: {len(names)} subjects, {seeds} seeds")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Checked calls, kill points and power-loss states a second, each beside its plain alternative."""
+"""Checked calls, kill points and power-loss states a second on one job, beside the plain way."""
 
 import time
 from contextlib import contextmanager
@@ -93,23 +93,17 @@ def main():
             lambda: explore(setup, UNFAULTED),
         )
     plain = rate(len, plain_machine)
-    print(
-        f"checked calls/s, one job   {kit:8,.0f}  plain machine   {plain:6,.0f}  {kit / plain:5.1f}x"
-    )
+    print(f"checked calls/s {kit:,.0f}, plain machine {plain:,.0f}: {kit / plain:.1f}x")
 
     with surveyed(reference_impls.sqlite_store, durability="power") as setup:
         forked = rate(int, lambda: kill_points(setup, 200, new_interpreter=False))
         fresh = rate(int, lambda: kill_points(setup, 15, new_interpreter=True))
-        print(
-            f"kill points/s, one job     {forked:8,.0f}  new interpreter {fresh:6,.1f}  {forked / fresh:5.1f}x"
-        )
+        print(f"kill points/s {forked:.0f}, new interpreter {fresh:.1f}: {forked / fresh:.1f}x")
         states = rate(
             lambda t: t[0].points_tried["survives-power-loss"],
             lambda: explore(setup, ["power loss"]),
         )
-        print(
-            f"power-loss states/s, SQLite {states:7,.0f}  with recording, and a write and reopen of each"
-        )
+        print(f"power-loss states/s on SQLite {states:,.0f}")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,9 @@ def main():
         times = []
         for command in (f"{check} --profile quick", check, "pytest test_it.py"):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                Path("test_it.py").write_text(SUITE.format(**locals()))
+                Path("test_it.py").write_text(
+                    SUITE.format(module=module, name=name, kind=kind, durability=durability)
+                )
                 times.append(timed(command))
         print(f"{target:43}{durability:8}", *times, flush=True)
 
