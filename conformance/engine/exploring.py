@@ -96,7 +96,9 @@ class Explorer:
         if spent or all(map(self.violated, self._probe.rules)):
             raise Enough
         self._stage.jumped = False
-        player = self._probe.player(self.setup, self._stage, self._is_new).play(scenario)
+        player = self._probe.player(self.setup, self._stage, self._is_new)
+        player.terse = not any(step.op == "together" for step in scenario)
+        player.play(scenario)
         self.outcome.tally.add(player.tally)
         self._hangs += any(violation.is_hang for violation in player.ignored)
         if player.violation:
@@ -194,6 +196,13 @@ def reproduce(
         return None
     finally:
         stage.stop()
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """At most `most` of them, evenly spaced."""
+    if len(items) <= most:
+        return list(items)
+    return [items[(2 * turn + 1) * len(items) // (2 * most)] for turn in range(most)]
 
 
 def _is_racy(player: type[Player], scenario: Scenario) -> bool:

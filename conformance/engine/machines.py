@@ -1,5 +1,6 @@
 """Hypothesis machines whose rules choose steps. Imported late: Hypothesis is slow to load."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Protocol
@@ -42,11 +43,23 @@ def build(name: str, moves: Moves, begin: Callable[[], Session]) -> type[RuleBas
 
 def step_of(op: str, /, *inner: st.SearchStrategy[Step], **pools: Any) -> st.SearchStrategy[Step]:
     """Steps with arguments from `pools`: strategies, or sequences with the simplest first."""
-    arguments = {
-        name: pool if isinstance(pool, st.SearchStrategy) else st.sampled_from(pool)
-        for name, pool in pools.items()
-    }
-    return st.builds(Step, st.just(op), st.fixed_dictionaries(arguments), st.tuples(*inner))
+    drawn = {name: pool for name, pool in pools.items() if isinstance(pool, st.SearchStrategy)}
+    listed = {name: pool for name, pool in pools.items() if name not in drawn}
+
+    def decode(choice: int) -> Step:
+        args = {}
+        for name, pool in listed.items():
+            choice, index = divmod(choice, len(pool))
+            args[name] = pool[index]
+        return Step(op, args)
+
+    def complete(parts: tuple[Any, ...]) -> Step:
+        step, *rest = parts
+        return Step(op, step.args | dict(zip(drawn, rest, strict=False)), tuple(rest[len(drawn) :]))
+
+    # One draw chooses from all the sequences at once: draws are most of a step's cost.
+    steps = st.integers(0, math.prod(map(len, listed.values())) - 1).map(decode)
+    return st.tuples(steps, *drawn.values(), *inner).map(complete) if drawn or inner else steps
 
 
 def generating(examples: int, steps: int = 1) -> hypothesis.settings:

@@ -99,6 +99,7 @@ class Player(ABC):
         self.setup = setup
         self.stage = stage
         self.tally = Tally()
+        self.terse = False  # whether `lines` may be sketchy, as a replay will tell it in full
         self.lines: list[str] = []
         self.spans: list[Span] = []
         self.played: list[Step] = []

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 _MEMORY = Path("/dev/shm")
-_NESTING = ("x", "x", "x")  # absorbs more ".." than any generated id holds
+_NESTING = ("x", "x")  # with the folder above them, absorbs more ".." than any generated id holds
 
 
 @contextmanager
@@ -28,7 +28,8 @@ def scratch_folder() -> Iterator[Path]:
 def new_path(scratch: Path) -> Path:
     name = f"c{secrets.token_hex(8)}"
     path = scratch.joinpath(name, *_NESTING, name)
-    path.mkdir(parents=True)
+    for folder in (*reversed(path.parents[: len(_NESTING) + 1]), path):
+        folder.mkdir()
     return path
 
 

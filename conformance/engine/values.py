@@ -2,10 +2,11 @@
 
 import dataclasses
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
+from itertools import count, repeat
 from typing import Any
 
 _ATOMS = {str, int, float, bool, bytes, type(None), datetime}
@@ -63,18 +64,21 @@ def difference(got: Any, wanted: Any) -> tuple[str, Any, Any] | None:
         return "", got, wanted
     if cls in _ATOMS:
         return None if got == wanted or (got != got and wanted != wanted) else ("", got, wanted)
-    parts: Iterator[tuple[str, Any, Any, Any]]
+    places: Iterable[Any]
     if cls is dict and got.keys() == wanted.keys():
-        parts = (("[{!r}]", key, got[key], item) for key, item in wanted.items())
+        template, places, ones, others = "[{!r}]", wanted, map(got.get, wanted), wanted.values()
     elif cls in (list, tuple) and len(got) == len(wanted):
-        parts = (("[{}]", index, got[index], item) for index, item in enumerate(wanted))
-    elif dataclasses.is_dataclass(cls):
-        parts = ((".{}", n, getattr(got, n), getattr(wanted, n)) for n in _fields(wanted))
+        template, places, ones, others = "[{}]", count(), got, wanted
+    elif places := getattr(cls, "__dataclass_fields__", ()):
+        template = ".{}"
+        ones, others = (map(getattr, repeat(each), places) for each in (got, wanted))
     else:
         return None if got == wanted else ("", got, wanted)
-    for template, key, one, other in parts:
+    for place, one, other in zip(places, ones, others, strict=False):
+        if one is other or (type(one) is type(other) is str and one == other):
+            continue  # most parts, and not worth a call
         if found := difference(one, other):
-            return template.format(key) + found[0], found[1], found[2]
+            return template.format(place) + found[0], found[1], found[2]
     return None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
 
+from conformance.engine.exploring import spread
 from conformance.engine.site import Site
 from conformance.faults import disk, lines
 
@@ -75,14 +76,8 @@ def choose(visits: list[Visit], most: int) -> list[Point]:
     """Every line that follows a change to the files, then others, evenly spread."""
     changed = [visit.point for visit in visits if visit.after_change]
     others = [visit.point for visit in visits if not visit.after_change]
-    changed = _spread(changed, most)
-    return changed + _spread(others, most - len(changed))
-
-
-def _spread(points: list[Point], most: int) -> list[Point]:
-    if len(points) <= most:
-        return points
-    return [points[(2 * turn + 1) * len(points) // (2 * most)] for turn in range(most)]
+    changed = spread(changed, most)
+    return changed + spread(others, most - len(changed))
 
 
 def _place(frame: FrameType) -> tuple[str, str, int]:

@@ -42,6 +42,11 @@ def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None
             frame.f_trace = _on_call(frame, "call", None)
 
 
+def halt_other_threads() -> None:
+    own = threading.get_ident()
+    watch(lambda frame: None if threading.get_ident() == own else time.sleep(60))
+
+
 def jitter(seed: int) -> None:
     """Nap at random lines, which widens a race between threads a hundredfold."""
     rng = random.Random(seed)

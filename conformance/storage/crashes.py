@@ -128,7 +128,7 @@ def _prepare(ledger: Ledger, step: Step) -> Planned:
 
 async def _call_and_die(site: Site, spec: Spec[Any], call: Call) -> None:
     await client.call_each(site, spec, MAIN, [call])
-    lines.watch(lambda frame: time.sleep(1))  # other threads stop short while the answer is sent
+    lines.halt_other_threads()  # or one could finish a write while the answer is sent
     kill.die(site)
 
 

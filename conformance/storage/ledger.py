@@ -119,11 +119,12 @@ class Ledger(Player):
             self.in_progress = stuck.call.op
             raise halt
 
+    def looks(self) -> list[Call]:
+        return [call for key in self._keys for call in self.spec.looks(self.oracle.states[0], key)]
+
     def look(self, handle: str = MAIN, *, say: bool = False) -> None:
         """Read back everything. It shows in the program if it fails or settles a doubt."""
-        state = self.oracle.states[0]
-        looks = [Planned(call) for key in self._keys for call in self.spec.looks(state, key)]
-        self.send(looks, handle, say=say)
+        self.send([Planned(call) for call in self.looks()], handle, say=say)
         self.exercised(*self._unverified)
         self._unverified.clear()
         if "ids-stay-apart" in self._suspects and (strays := scratch.strays(self.path)):
@@ -204,7 +205,7 @@ class Ledger(Player):
         self.say(self.source_of(call, handle, remark), lane=self.name_of(handle), mark=mark)
 
     def source_of(self, call: Call, handle: str, remark: str = "") -> str:
-        line = f"{self.name_of(handle)}.{self.spec.describe(call)}"
+        line = f"{self.name_of(handle)}.{call.op if self.terse else self.spec.describe(call)}"
         return f"{line}  # {remark}" if remark else line
 
     def promise(self, violation: Violation) -> str | None:

@@ -41,6 +41,7 @@ def moves(setup: Setup) -> Moves:
         disturbances.append(step_of("second", write | read))
     return {
         "write": write,
+        "write_and_read": step_of("repeat", write, read, times=(1, 3, 6)),
         "write_and_look": step_of("look", write),
         "read": read,
         "disturb": st.one_of(disturbances),

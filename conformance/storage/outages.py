@@ -2,17 +2,25 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from conformance.engine.exploring import Explorer
+from conformance.engine.exploring import Explorer, spread
 from conformance.engine.player import Abandoned
 from conformance.engine.scenario import Step, step
-from conformance.engine.stage import KitError
+from conformance.engine.site import Site, end_scenario, opened
+from conformance.engine.stage import Halted, KitError
+from conformance.engine.tracebacks import Raised
+from conformance.engine.values import plain
 from conformance.faults.power import filesystem, strace
 from conformance.faults.power.cuts import Cut, cuts
+from conformance.storage import client
 from conformance.storage.ledger import Ledger
-from conformance.storage.spec import Spec
+from conformance.storage.oracle import Oracle, Seen
+from conformance.storage.spec import Call, Spec
 from conformance.storage.sweeps import writes
 
 _RULE = "survives-power-loss"
@@ -21,15 +29,19 @@ _RULE = "survives-power-loss"
 def power_loss(ledger: Ledger, step: Step) -> None:
     """It must be a scenario's only step, as the trace has to begin with an empty folder."""
     states, shown, found = _record(ledger, step.inner)
-    most = ledger.setup.budget.sweep * 2
-    tried = found[:: -(-len(found) // most) or 1]
+    budget = ledger.setup.budget
+    tried = spread(found, budget.sweep * 3)
     ledger.tally.points_found[_RULE] += len(found)
+    ledger.tally.points_tried[_RULE] += len(tried)
+    movable = not any(ledger.path.name.encode() in data for data in _contents(found))
+    suspects = _screen(ledger, tried, states) if movable else []
     loss = damage = None
-    for cut in tried:
-        ledger.tally.points_tried[_RULE] += 1
-        if not (failed := _examine(ledger, cut, states[cut.marks : cut.marks + 2])):
+    for cut in [*spread(suspects, budget.points * 4), *spread(tried, budget.points * 2 + 20)]:
+        if not (failed := _examine(ledger, cut, states[cut.marks : cut.marks + 2], movable)):
             ledger.exercised(_RULE)
-        elif broken := _examine(ledger, cut, states[: cut.marks + 2]):  # not even an older state
+        elif broken := _examine(
+            ledger, cut, states[: cut.marks + 2], movable
+        ):  # not even an older state
             damage = damage or (broken, cut)
         else:
             loss = loss or (failed, cut)
@@ -66,10 +78,52 @@ def _record(ledger: Ledger, steps: Sequence[Step]) -> tuple[list[Any], list[int]
     return states, shown, cuts(strace.syscalls(trace), ledger.path)
 
 
-def _examine(ledger: Ledger, cut: Cut, states: Sequence[Any]) -> Ledger | None:
-    """Open the disk that a cut left. Returns the player that found it wanting, if one did."""
+def _screen(ledger: Ledger, tried: Sequence[Cut], states: Sequence[Any]) -> list[Cut]:
+    """Open and read every disk, all in one command. Returns those that look wrong."""
+    spec, looks = ledger.spec, ledger.looks()
+    paths = ledger.new_path(cleaned=False)
+    with suppress(Halted):
+        ledger.stage.run(_read_each, spec, [cut.image for cut in tried], paths, looks)
+    seen = ledger.stage.news
+    suspects = list(tried[len(seen) :][:1])  # the one that it hung or died on
+    for cut, answers in zip(tried, seen, strict=False):
+        oracle = Oracle(spec)
+        oracle.states = list(states[cut.marks : cut.marks + 2])
+        if isinstance(answers, Raised) or not all(map(oracle.admit, map(Seen, looks, answers))):
+            suspects.append(cut)
+        else:
+            ledger.exercised(_RULE)
+    return suspects
+
+
+async def _read_each(
+    site: Site,
+    spec: Spec[Any],
+    images: Sequence[filesystem.Image],
+    parent: Path,
+    looks: Sequence[Call],
+) -> None:
+    async def read(path: Path) -> list[Any]:
+        async with spec.connect(partial(opened, site.subject.factory, path)) as subject:
+            return [plain(await spec.perform(subject, look, client.Loan())) for look in looks]
+
+    for number, image in enumerate(images):
+        path = parent / f"{parent.name}_{number}"
+        path.mkdir()
+        filesystem.restore(image, path)
+        site.report(await site.attempt(read(path)))
+        await end_scenario(site, [path])
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _contents(found: Sequence[Cut]) -> set[bytes]:
+    return {data for cut in found for data in cut.image.values() if data}
+
+
+def _examine(ledger: Ledger, cut: Cut, states: Sequence[Any], movable: bool) -> Ledger | None:
+    """Read, write and reopen the disk that a cut left. Returns the player, if it objects."""
     survivor = ledger.successor(states)
-    if any(ledger.path.name.encode() in content for content in cut.image.values() if content):
+    if not movable:
         survivor.path = ledger.path  # its data says where it lives, so it cannot be moved
         shutil.rmtree(ledger.path)
         ledger.path.mkdir()
