@@ -19,7 +19,7 @@ from conformance.results import Counterexample
 T = TypeVar("T")
 
 REPLAYS_OF_A_RACE = 20
-_SHRINK_SECONDS = 3.0  # bounds only how short a report is, never a verdict
+_SHRINK_SECONDS = 8.0  # bounds how short a report is; a third of it for a hang
 _SLIPS = 3  # times that a symptom may turn out to be a known fault before it is taken for one
 _HANGS = 3  # known hangs that a probe sits through
 
@@ -127,7 +127,7 @@ class Explorer:
         best = first
         assert first.violation
         symptom = first.violation.symptom
-        deadline = time.monotonic() + _SHRINK_SECONDS
+        deadline = time.monotonic() + _SHRINK_SECONDS / (3 if first.violation.is_hang else 1)
 
         def still_fails(candidate: list[Step]) -> Scenario | None:
             nonlocal best

@@ -183,7 +183,8 @@ def leaks(explorer: Explorer) -> None:
         cancels = [
             step("cancel", _TOOL.but(key=f"r{at}-"), at=at, how=how) for at in range(2, 24, 3)
         ]
-        play(explorer, step("leaks", *cancels, RESTART))
+        play(explorer, step("leaks", *cancels[::2]))
+        play(explorer, step("leaks", *cancels[1::2], RESTART))
 
 
 def blocking(explorer: Explorer) -> None:

@@ -242,6 +242,7 @@ class Taps:
         if fault.op == "fail":
             raise ERRORS[fault.args.get("error", "OSError")](f"{fact.seam} down")
         if fault.op == "kill":
+            self._site.report(fact)  # as it stands, since it will never end
             kill.die(self._site)
         self.dead = True
         for each in self.callers.values():
