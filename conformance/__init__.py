@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from conformance.checking import check, machine
     from conformance.results import Report, Result, Verdict
     from conformance.subject import Subject, UsageError
-    from conformance.suites import suite
+    from conformance.suites.items import suite
 
 __all__ = ["Report", "Result", "Subject", "UsageError", "Verdict", "check", "machine", "suite"]
 
@@ -23,7 +23,7 @@ _HOMES = {
     "Verdict": "results",
     "check": "checking",
     "machine": "checking",
-    "suite": "suites",
+    "suite": "suites.items",
 }
 
 

@@ -1,6 +1,5 @@
 """Running a subject's probes in waves, over worker processes and back ends."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -119,5 +118,4 @@ def _run_all(
 ) -> Iterator[tuple[int, Outcome | None]]:
     if setup.cannot_fork:
         return ((index, explorer.run()) for index, explorer in enumerate(explorers))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return workers.run_all([explorer.run for explorer in explorers], jobs or cores or 1)
+    return workers.run_all([explorer.run for explorer in explorers], jobs or workers.cores())

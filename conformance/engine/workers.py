@@ -14,6 +14,10 @@ from conformance.engine import processes
 T = TypeVar("T")
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def run_all(jobs: Sequence[Callable[[], T]], width: int) -> Iterator[tuple[int, T | None]]:
     """Each job's index and result as it ends. The result is `None` if its worker was killed."""
     waiting = list(enumerate(jobs))

@@ -28,6 +28,7 @@ _DATABASE_CALLS = {"execute", "executemany", "executescript", "commit"}
 _SOCKET_CALLS = {"connect", "recv", "recv_into", "send", "sendall"}
 _FILE_CALLS = {"read", "readline", "readlines", "write", "writelines", "flush"}
 _FILES = (io.FileIO, io.BufferedReader, io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
+_HANDOVERS = {"Thread.start", "ThreadPoolExecutor.submit"}  # these wait, but only for a moment
 _LOOPS = {"asyncio", "anyio", "trio", "conformance"}
 _EXCUSED = {"logging", "importlib", "_frozen_importlib", "warnings", "traceback"}
 
@@ -95,7 +96,7 @@ def _is_the_subjects(stack: list[FrameType]) -> bool:
         if (
             package_of(frame) in _EXCUSED
             or frame.f_code is opening
-            or frame.f_code.co_qualname == "Thread.start"
+            or frame.f_code.co_qualname in _HANDOVERS
         ):
             return False
     packages = map(package_of, stack)

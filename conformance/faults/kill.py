@@ -12,7 +12,7 @@ from conformance.engine.exploring import spread
 from conformance.engine.site import Site
 from conformance.faults import disk, lines
 
-_MOST_LINES = 5000
+_MOST_VISITS = 4  # to one line: a longer loop is computing, or repeats what it has done
 
 # A module, a function, a line within it, and which visit. Edits elsewhere leave it good.
 Point = tuple[str, str, int, int]
@@ -58,7 +58,7 @@ async def start_listing(site: Site, path: Path) -> None:
         nonlocal last
         place = _place(frame)
         counts[place] += 1
-        if len(visits) < _MOST_LINES or counts[place] < 3:
+        if counts[place] <= _MOST_VISITS:
             now = disk.bytes_moved()[1], disk.sizes(path)
             visits.append(Visit((*place, counts[place]), now != last))
             last = now

@@ -1,5 +1,6 @@
 """Making storage calls and judging their answers. Every kind of step is built on this."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
@@ -42,6 +43,7 @@ class Ledger(Player):
         self._suspects: set[str] = set()
         self._unverified: set[str] = set()
         self._serials = Serials()
+        self._last_writes: dict[str, int] = {}  # to its place in `spans`
         self._last_call: Call | None = None
         self._memory: dict[Any, Any] = {}
         self._numbered = "contiguous-seq" in rules_for(self.setup.kind)
@@ -202,6 +204,11 @@ class Ledger(Player):
         return planned.awkward or (odd_id and not self._keys.get(key))
 
     def say_call(self, call: Call, handle: str, remark: str = "", mark: str | None = None) -> None:
+        if self.spec.op(call.op).writes:
+            self._last_writes[call.key] = len(self.spans)
+        elif mark == "offending" and self._last_writes.get(call.key, math.inf) < len(self.spans):
+            write = self.spans[index := self._last_writes[call.key]]  # the other half of the pair
+            self.spans[index] = replace(write, mark=write.mark or mark)
         self.say(self.source_of(call, handle, remark), lane=self.name_of(handle), mark=mark)
 
     def source_of(self, call: Call, handle: str, remark: str = "") -> str:

@@ -24,7 +24,7 @@ from conformance.storage.oracle import UNKNOWN, Seen
 from conformance.storage.spec import Call, Spec
 from conformance.storage.sweeps import LOOK, reads, restart, writes
 
-_BUSY = re.compile("lock|busy|in use|another", re.IGNORECASE)
+_BUSY = re.compile("lock|busy|in use|another|serializationfailure", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,7 @@ def _judge(
         elif busy_is_fine and _BUSY.search(repr(lap.answer)):
             history.append(Seen(planned.call, start=lap.start, end=lap.end))
         else:
+            ledger.highlight(len(racers))
             ledger.reject_error(planned.call.op, lap.answer)
     if ledger.oracle.admit(*history):
         ledger.exercised("no-hang")
@@ -241,7 +242,10 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
             return
     contests = list(_contests(spec))
     for turn in range(explorer.budget.races):
-        for before, calls in contests if turn < explorer.budget.races // 3 else contests[:3]:
+        chosen = contests[:3]
+        if turn < explorer.budget.races // 3:
+            chosen += explorer.sample(contests[3:], None if turn == 0 and not across else 10)
+        for before, calls in chosen:
             race = step(
                 "together", *calls, schedule=explorer.random.randrange(turn * 3 + 1), **handles
             )

@@ -1,7 +1,6 @@
 """The one exploration behind all the items of a suite."""
 
 import math
-import os
 import pickle
 import shlex
 import warnings
@@ -103,8 +102,9 @@ def _share_of_cores(session: pytest.Session) -> int | None:
     """Under xdist, the suites that can run at one time divide the cores among them."""
     workers: int = getattr(session.config, "workerinput", {}).get("workercount", 1)
     rivals = min(workers, len(_selected(session)))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil((cores or 1) / rivals)
+    from conformance.engine.workers import cores
+
+    return math.ceil(cores() / rivals)
 
 
 def _why_not_fork(fixtures: dict[str, Any]) -> str | None:
