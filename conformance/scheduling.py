@@ -71,17 +71,22 @@ def _plan(
     setup: Setup, backend: str, first_backend: str, saved: Sequence[Replay]
 ) -> Iterator[Probe]:
     for each in saved:
-        alike = (each.backend, each.kind, each.durability) == (
-            backend,
-            setup.kind,
-            setup.subject.durability,
-        )
-        if alike and each.rule in setup.rules and each.player in planning.PLAYERS:
+        if each.backend == backend and _still_applies(each, setup):
             yield _replaying("saved failures", each.player, each.steps, each.rule, attempts=2)
     for probe in planning.probes(setup, backend):
         if rules := probe.rules & setup.rules:
             brief = probe.about_data and backend != first_backend
             yield replace(probe, rules=rules, most=setup.budget.echo if brief else probe.most)
+
+
+def _still_applies(saved: Replay, setup: Setup) -> bool:
+    steps = (inner for step in saved.steps for inner in step.walk())
+    samples = [step.args["sample"] for step in steps if "sample" in step.args]
+    withdrawn = setup.kind != "parser" and any(each not in setup.samples for each in samples)
+    alike = (saved.kind, saved.durability) == (setup.kind, setup.subject.durability)
+    return (
+        alike and not withdrawn and saved.rule in setup.rules and saved.player in planning.PLAYERS
+    )
 
 
 def _cross_checks(

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import hypothesis
 from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from conformance.engine.exploring import Explorer
@@ -81,6 +82,9 @@ def generating(examples: int, steps: int = 1) -> hypothesis.settings:
 
 def explore(explorer: Explorer, moves: Moves, *, steps: int | None = None) -> None:
     """Hypothesis chooses. The explorer plays and shrinks, so one fault does not end the search."""
+
+    if not explorer.setup.cannot_fork:  # in a worker, so the user's own Hypothesis is untouched
+        set_hypothesis_home_dir(explorer.setup.scratch / "hypothesis")
 
     class Collecting(list[Step]):
         take = list.append

@@ -88,6 +88,8 @@ class Site:
     def take_over_process(self, pokes: Connection) -> None:
         """Serve until the stage lets go, then end this process and all that it started."""
         self._own.add(threading.get_native_id())
+        # Or a child of the subject's would hold the pipe open, and hide this process's death.
+        os.register_at_fork(after_in_child=self._pipe.close)
         threading.Thread(target=self.serve, daemon=True).start()
         self.answer_pokes(pokes)
         os.killpg(0, signal.SIGKILL)
