@@ -10,6 +10,7 @@ import conformance
 from conformance import Verdict
 from conformance.storage.specs import frameworks
 from tests.commands import shell
+from tests.correct.adk_service import CountingService
 from tests.faulty.openai_sessions import ListSession
 from tests.published import adk, openai_agents, pydantic_harness
 
@@ -56,6 +57,7 @@ def test_a_full_disk_spoils_the_file_step_store():
     ("factory", "broken"),
     [
         (adk.in_memory_service, set()),
+        (CountingService, set()),
         (pydantic_harness.in_memory_store, {"no-aliasing"}),
         (ListSession, set()),
     ],

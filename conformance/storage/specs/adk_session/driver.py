@@ -97,12 +97,18 @@ class Driver:
         had, events = len(session.events), [_event(each, epoch) for each in args["events"]]
         changed = [name for e in events if not e.partial for name in e.actions.state_delta]
         caller.owns([session, events])
-        if call.op == "append_events":
-            await self.service.append_events(session, events)
-        else:
-            await self.service.append_event(session, *events)
-        if flush := getattr(self.service, "flush_session", None):
-            await flush(**address)  # until then, a buffering service has promised nothing
+        try:
+            if call.op == "append_events":
+                await self.service.append_events(session, events)
+            else:
+                await self.service.append_event(session, *events)
+            if flush := getattr(self.service, "flush_session", None):
+                await flush(**address)  # until then, a buffering service has promised nothing
+        except (ValueError, LookupError) as error:
+            # ADK does not say what an append to a deleted session raises.
+            if type(error) not in _REFUSALS and not await self.service.get_session(**address):
+                return model.GONE
+            raise
         # A service may also bring the copy up to date, so only our own changes are looked for.
         ours = {event.id for event in events}
         return {

@@ -108,7 +108,7 @@ class StepStoreSpec(Spec[Runs]):
                 return _by_call(got), _by_call(wanted)
         if call.op == "latest_snapshot" and not same(got, wanted):
             if got and wanted and got["timestamp"] != wanted["timestamp"]:
-                return tuple(f"the snapshot of t{s['timestamp']:+}" for s in (got, wanted))  # type: ignore[return-value]
+                return f"the one of t+{got['timestamp']}", f"the one of t+{wanted['timestamp']}"
             return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)
         return got, wanted
 
@@ -138,5 +138,11 @@ def _describe_contents(record: Mapping[str, Any]) -> str:
     ]
     if calls and not pools.is_filler(value := calls[-1]["args"]["v"]):
         return f", messages=[... {show(value)} ...]"
-    text = record.get("effect_summary", record.get("metadata", {}).get("note", "text "))
-    return "" if text.startswith("text ") else f", ...={show(text)}"
+    text = record.get("effect_summary", record.get("metadata", {}).get("note"))
+    if text is None or text.startswith("text "):
+        return ""
+    return (
+        f", effect_summary={show(text)}"
+        if "status" in record
+        else f", metadata={show(record['metadata'])}"
+    )

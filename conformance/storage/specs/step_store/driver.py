@@ -23,6 +23,11 @@ _PARTS: dict[str, type] = {
     "tool-call": messages.ToolCallPart,
     "tool-return": messages.ToolReturnPart,
 }
+_RECORD_FIELDS = (
+    *("run_id", "conversation_id", "parent_run_id", "agent_name", "registration_id", "metadata"),
+    *("kind", "step_index", "error", "state", "messages", "idempotency_key", *_TIMES),
+    *("tool_call_id", "tool_name", "status", "effect_summary"),
+)
 _PART_FIELDS = ("part_kind", "content", "tool_name", "tool_call_id", "args")
 
 # pydantic builds this on first use, which every fork would otherwise pay for.
@@ -70,7 +75,7 @@ def _part(part: Record) -> Any:
 
 
 def _view(record: Any) -> dict[str, Any]:
-    view = _fields(record, *record.__dataclass_fields__)
+    view = _fields(record, *_RECORD_FIELDS)
     for name in view.keys() & _TIMES:
         moment = view[name]
         view[name] = (moment - _EPOCH).total_seconds() if moment.tzinfo else f"naive {moment}"
