@@ -331,3 +331,31 @@ class KeepsItsLockAfterACancel(Saver):
         await anyio.sleep(0)
         self.lock.release()
         return self.put(*args)
+
+
+@faulty("concurrent-calls-serialize", durability="none", race=True)
+class RewritesAThreadFromAStaleCopy(Saver):
+    """A thread is one document, which is fetched, changed and sent back."""
+
+    async def aput(self, config, *args):
+        thread, ns, _ = place_of(config)
+        fetched = dict(self.storage[thread][ns])
+        await anyio.sleep(0)
+        self.storage[thread][ns] = fetched
+        return self.put(config, *args)
+
+
+@faulty("concurrent-calls-serialize", durability="none")
+class HoldsItsLockWhileListing(Saver):
+    def __init__(self, path):
+        super().__init__(path)
+        self.lock = anyio.Semaphore(1)
+
+    async def aget_tuple(self, config):
+        async with self.lock:
+            return self.get_tuple(config)
+
+    async def alist(self, config, **query):
+        async with self.lock:
+            for each in list(self.list(config, **query)):
+                yield each
