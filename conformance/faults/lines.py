@@ -1,11 +1,14 @@
 """Acting between the lines of the subject's code, in any of its threads."""
 
+import os
 import random
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -15,6 +18,8 @@ from conformance.engine.tracebacks import MACHINERY
 
 _UNEVENTFUL = MACHINERY | {"logging", "typing", "abc", "enum", "re", "dataclasses", "weakref"}
 _MOST_NAPS = 80
+_MOST_LOCKSTEP_NAPS = 250
+_NAPS_AT_A_LINE = 8
 
 
 class _Watch:
@@ -59,6 +64,32 @@ def jitter(seed: int) -> None:
             time.sleep(rng.random() * 0.0002)
 
     watch(nap)
+
+
+def lockstep(board: Path) -> None:
+    """Hold a worker thread at each line until a rival reaches it, so both check before either acts.
+
+    They sign files in `board`, so the rival may be in another process. One that is kept out by a
+    lock never comes, so the wait is short.
+    """
+    loop, signed, naps = threading.get_ident(), set(), 0
+
+    def wait_for_rival(frame: FrameType) -> None:
+        nonlocal naps
+        thread, line = threading.get_ident(), f"{frame.f_code.co_qualname}-{frame.f_lineno}"
+        spent = naps >= _MOST_LOCKSTEP_NAPS or (thread, line) in signed
+        if spent or thread == loop or package_of(frame) in sys.stdlib_module_names:
+            return
+        signed.add((thread, line))
+        with suppress(OSError), open(board / line, "ab", buffering=0) as sheet:
+            sheet.write(b".")
+            for _ in range(_NAPS_AT_A_LINE):
+                if sheet.seek(0, os.SEEK_END) > 1:
+                    break
+                naps += 1
+                time.sleep(0.0001)
+
+    watch(wait_for_rival)
 
 
 def _on_call(frame: FrameType, event: str, arg: Any) -> Any:

@@ -63,7 +63,8 @@ class StoragePlayer(Ledger):
 
     def milder(self, step: Step) -> Scenario | None:
         if step.op == "together" and "across" in step.args:
-            return [Step(step.op, {"schedule": step.args.get("schedule", 0)}, step.inner)]
+            args = {name: value for name, value in step.args.items() if name != "across"}
+            return [Step(step.op, args, step.inner)]
         if "survives-reopen" not in self.setup.rules:
             return None
         if step.op in ("kill", "power_loss"):

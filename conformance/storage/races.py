@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from pathlib import Path
 from typing import Any
 
 import anyio.lowlevel
@@ -49,10 +50,11 @@ def together(ledger: Ledger, step: Step) -> None:
     for plan, (_, handle) in zip(plans, racers, strict=True):
         ledger.send(plan[:-1], handle)
     stages = list(dict.fromkeys(ledger.stage_of(handle) for _, handle in racers))
+    board = ledger.new_path(cleaned=False) if step.args.get("lockstep") else None
     start = time.monotonic() + 0.002 * (len(stages) - 1)
     for stage in stages:
         own = {n: (h, p.call) for n, (p, h) in enumerate(racers) if ledger.stage_of(h) is stage}
-        stage.send(_race, ledger.spec, own, seed, start)
+        stage.send(_race, ledger.spec, own, seed, start, board)
     ledger.in_progress = "overlapping calls"
     try:
         for stage in stages:
@@ -120,7 +122,12 @@ def _admit_visitor(ledger: Ledger, handle: str) -> None:
 
 
 async def _race(
-    site: Site, spec: Spec[Any], calls: dict[int, tuple[str, Call]], seed: int, start: float
+    site: Site,
+    spec: Spec[Any],
+    calls: dict[int, tuple[str, Call]],
+    seed: int,
+    start: float,
+    board: Path | None,
 ) -> None:
     async def run(lane: int) -> None:
         for _ in range(seed // 3 * lane % 7):
@@ -130,7 +137,10 @@ async def _race(
         site.report(Lap(lane, answer, began, time.monotonic()))
 
     time.sleep(max(start - time.monotonic(), 0))
-    lines.jitter(seed + min(calls) * 3)
+    if board:
+        lines.lockstep(board)
+    else:
+        lines.jitter(seed + min(calls) * 3)
     try:
         for job in [site.spawn(lambda lane=lane: run(lane)) for lane in calls]:  # type: ignore[misc]
             await job.result()
@@ -240,7 +250,13 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
         )
         if not explorer.setup.shares:
             return
+        # What a read remembers, even that there was nothing, must not outlive the other's write.
+        peeks, visiting = [step(op.name) for op in reads(spec)], step("visit", write, **handles)
+        explorer.play(*peeks, visiting, LOOK, visiting, LOOK, write)
     contests = list(_contests(spec))
+    for before in (spec.warm_up, ()):
+        race = step("together", write, spec.contenders[0], lockstep=True, **handles)
+        explorer.play(*before, race, write)
     for turn in range(explorer.budget.races):
         chosen = contests[:3]
         if turn < explorer.budget.races // 3:

@@ -83,6 +83,17 @@ def cancel(ledger: Ledger, step: Step) -> None:
         ledger.stage.run(client.cancel_then_call, ledger.spec, MAIN, victim.call, how, calls)
     except Halted as error:
         halt = error
+    judge_cancel(ledger, victim, how, after)
+    if halt:
+        waiting = after[len(ledger.stage.news) - 1 :][:1] if ledger.stage.news else []
+        ledger.in_progress = (waiting or [victim])[0].call.op
+        for planned in waiting:
+            ledger.say_call(planned.call, MAIN, mark="offending")
+        raise halt
+
+
+def judge_cancel(ledger: Ledger, victim: Planned, how: Cancel, after: list[Planned]) -> None:
+    """Judge what `client.cancel_then_call` has just reported."""
     ending, *outcomes = ledger.stage.news or [Cancelled(True, False, True, None)]
     ledger.faults_landed += ending.sent
     if ending.sent:
@@ -99,12 +110,6 @@ def cancel(ledger: Ledger, step: Step) -> None:
             ledger.exercised("cancel-passes-through")
         for planned, outcome in zip(after, outcomes, strict=False):
             ledger.judge(planned, outcome)
-    if halt:
-        waiting = after[len(outcomes) :][:1] if ledger.stage.news else []
-        ledger.in_progress = (waiting or [victim])[0].call.op
-        for planned in waiting:
-            ledger.say_call(planned.call, MAIN, mark="offending")
-        raise halt
 
 
 def _judge_passage(ledger: Ledger, victim: Planned, ending: Cancelled) -> None:

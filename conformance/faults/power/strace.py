@@ -93,14 +93,16 @@ def recording(stage: Stage, file: Path) -> Iterator[None]:
 
 
 def syscalls(file: Path) -> Iterator[Syscall]:
-    """Those that ended, in that order."""
+    """Those that ended, in that order. A `close` frees its number at once, so it counts then."""
     unfinished: dict[str, str] = {}
     with file.open() as lines:
         for line in lines:
             thread, text = line.rstrip().split(maxsplit=1)
-            if text.endswith("<unfinished ...>"):
-                unfinished[thread] = text.removesuffix(" <unfinished ...>")
-                continue
+            if (begun := text.removesuffix(" <unfinished ...>")) != text:
+                if not begun.startswith("close("):
+                    unfinished[thread] = begun
+                    continue
+                text = f"{begun}) = 0"
             if resumed := _RESUMED.match(text):
                 text = unfinished.pop(thread, "") + text[resumed.end() :]
             if (call := _LINE.match(text)) and call[3] != "?":

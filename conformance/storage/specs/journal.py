@@ -8,6 +8,7 @@ from typing import Any, Self
 from conformance.engine.scenario import Step, step
 from conformance.seams import JournalEvent
 from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
+from conformance.storage.summaries import numbering
 
 Entry = dict[str, Any]
 Logs = Mapping[str, tuple[Entry, ...]]
@@ -120,7 +121,7 @@ class JournalSpec(Spec[Logs]):
             return _entry(got), wanted
         got = [_entry(event) for event in got]
         if _seqs(got) != _seqs(wanted):
-            return f"seqs {_ranges(_seqs(got))}", f"seqs {_ranges(_seqs(wanted))}"
+            return numbering(_seqs(got)), numbering(_seqs(wanted))
         return got, wanted
 
     def misnumbered(self, call: Call, got: Any, wanted: Any) -> bool:
@@ -173,10 +174,3 @@ def _entry(event: Any) -> Any:
 
 def _seqs(entries: list[Any]) -> list[Any]:
     return [entry.get("seq") if isinstance(entry, dict) else entry for entry in entries]
-
-
-def _ranges(seqs: list[Any]) -> str:
-    consecutive = len(seqs) > 4 and all(type(seq) is int for seq in seqs)
-    if consecutive and seqs == list(range(seqs[0], seqs[0] + len(seqs))):
-        return f"[{seqs[0]}, ..., {seqs[-1]}]"
-    return str(seqs)

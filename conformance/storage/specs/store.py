@@ -23,6 +23,7 @@ from conformance.seams import (
     StopReason,
 )
 from conformance.storage.spec import Call, Caller, Op, Refused, Serials, Spec
+from conformance.storage.summaries import count
 
 Logs = Mapping[str, tuple[Record, ...]]
 
@@ -100,7 +101,7 @@ class StoreSpec(Spec[Logs]):
 
     def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
         if isinstance(got, list) and len(got) != len(wanted):
-            return f"{len(got)} records", f"{len(wanted)} records"
+            return count(got, "record"), count(wanted, "record")
         return got, wanted
 
     def misnumbered(self, call: Call, got: Any, wanted: Any) -> bool:
