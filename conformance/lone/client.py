@@ -15,7 +15,7 @@ SEAM = "seam"
 
 @dataclass(frozen=True)
 class Answered:
-    answer: Any
+    answer: Any  # or `Raised`
     argument: Any  # as it is after the call
 
 
@@ -25,22 +25,21 @@ async def open_seam(site: Site, path: Path, variant: int | None = None) -> Raise
     return await site.handles[SEAM].ready()
 
 
-async def ask(site: Site, kind: str, argument: Any) -> Answered:
+async def ask(site: Site, kind: str, argument: Any) -> Any:
     method = getattr(site.handles[SEAM].subject, KINDS[kind].methods[0])
     if kind == "parser":
-        answer = method(argument)
-    elif kind == "store":
+        return plain(method(argument))
+    if kind == "store":
         length = len(await site.handles[SEAM].subject.read("a"))
-        answer = await method("a", length + 1, argument)
-    else:
-        answer = await method(argument)
-    return Answered(plain(answer), plain(argument))
+        return plain(await method("a", length + 1, argument))
+    return plain(await method(argument))
 
 
-async def call(site: Site, kind: str, arguments: list[Any]) -> list[Answered | Raised]:
+async def call(site: Site, kind: str, arguments: list[Any]) -> list[Answered]:
     """Several arguments are sent side by side."""
     jobs = [site.spawn(lambda each=each: site.attempt(ask(site, kind, each))) for each in arguments]  # type: ignore[misc]
-    return [await job.result() for job in jobs]
+    answers = [await job.result() for job in jobs]
+    return list(map(Answered, answers, map(plain, arguments)))
 
 
 async def cancel(site: Site, kind: str, argument: Any, how: Cancel) -> Cancelled:

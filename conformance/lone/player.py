@@ -139,22 +139,25 @@ class LonePlayer(Player):
         ):
             self._judge(argument, outcome)
 
-    def _judge(self, argument: Any, outcome: client.Answered | Raised) -> None:
-        rule = "answers-in-contract"
+    def _judge(self, argument: Any, outcome: client.Answered) -> None:
+        rule, answer = "answers-in-contract", outcome.answer
         self.exercised("no-hang")
-        if isinstance(outcome, Raised):
-            if self._kind in ("parser", "executor") or not outcome.is_exception:
-                self._reject_error(rule, f"the {self._kind} raised", outcome)
-            self.tally.notes[rule] = f"every call raised, such as {outcome!r}"
+        if not same(outcome.argument, argument):
+            changed = contrast(outcome.argument, argument)
+            self._require(rule, ("the call changed its argument", *changed))
+        if isinstance(answer, Raised):
+            if self._kind in ("parser", "executor") or not answer.is_exception:
+                self._reject_error(rule, f"the {self._kind} raised", answer)
+            self.tally.notes[rule] = f"every call raised, such as {answer!r}"
+            if self._kind == "sink":  # it owes no answer, and has left its argument alone
+                self.exercised(rule)
             return
         self._delivered = True
-        problem = checks.answer(self._kind, outcome.answer)
-        if not same(outcome.argument, argument):
-            problem = "the call changed its argument", *contrast(outcome.argument, argument)
+        problem = checks.answer(self._kind, answer)
         if self._kind == "parser":
-            first = self._parses.setdefault(argument.content, outcome.answer)
-            if not same(outcome.answer, first):
-                problem = "the same reply was parsed in two ways", *contrast(outcome.answer, first)
+            first = self._parses.setdefault(argument.content, answer)
+            if not same(answer, first):
+                problem = "the same reply was parsed in two ways", *contrast(answer, first)
         self._require(rule, problem)
 
     def _cancel(self, step: Step) -> None:

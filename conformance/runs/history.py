@@ -36,6 +36,10 @@ class Order:
     args: Mapping[str, Any] = field(default_factory=dict)
     fault: Step | None = None
 
+    def twist(self, name: str) -> int:
+        """How much of this complication its fault comes with, if any."""
+        return int(self.fault.args.get(name, 0)) if self.fault else 0
+
 
 @dataclass
 class Fact:

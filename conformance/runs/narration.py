@@ -1,6 +1,7 @@
 """An order and its history, as a line of a program and as bars in a picture."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from conformance.faults.cancel import Cancel
 from conformance.results import Span
@@ -13,6 +14,11 @@ _MARKS = {
     "kill": "crash",
     "fail": "failure",
     "rival": "failure",
+}
+_TWISTS = {
+    "store_breaks": ", and the store fails",
+    "call_hangs": ", and a call in flight ends only if cancelled",
+    "write_lags": ", and a write in flight is slow to land",
 }
 _LANES = {"append": "store", "read": "store", "model": "calls", "execute": "calls", "emit": "sink"}
 
@@ -28,7 +34,7 @@ def line(order: Order, facts: Sequence[Fact], backend: str) -> str:
 def _remarks(order: Order, facts: Sequence[Fact], backend: str) -> Iterator[str]:
     args = order.args
     if order.op == "run" and order.script:
-        yield f"the model says {', '.join(order.script)}, answer"
+        yield f"the model says {_turns(order.script)}, answer"
     if "change" in args:
         yield f"settings: {args['change']}"
     if "pace" in args:
@@ -42,13 +48,18 @@ def _remarks(order: Order, facts: Sequence[Fact], backend: str) -> Iterator[str]
     place = f"in {running[-1]}" if running else "between seam calls"
     fault = order.fault.args
     if moment.seam == "cancel":
-        broken = ", and the store fails" if fault.get("store_breaks") else ""
-        yield f"{Cancel.from_args(fault).describe(backend)}, {place}{broken}"
+        twists = "".join(text for twist, text in _TWISTS.items() if order.twist(twist))
+        yield f"{Cancel.from_args(fault).describe(backend)}, {place}{twists}"
     elif moment.seam == "rival":
         yield f"{place}, a rival appends {name_of(moment.argument)}"
     else:
         what = fault.get("error", "OSError") if moment.seam == "fail" else moment.seam
         yield f"{what} {place}, {'after' if fault.get('after') else 'before'} it takes effect"
+
+
+def _turns(script: Sequence[str]) -> str:
+    streaks = ((turn, len(list(streak))) for turn, streak in groupby(script))
+    return ", ".join(f"{turn} {times} times" if times > 1 else turn for turn, times in streaks)
 
 
 def spans(order: Order, facts: Sequence[Fact], offset: int, offence: str) -> Iterator[Span]:

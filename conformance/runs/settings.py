@@ -1,16 +1,17 @@
 """The settings of a scripted run, and the ways to change them before a resume."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from conformance.seams import Message, ReplayPolicy, RunRequest
 
 SEAM_NAMES = ("model", "parser", "executor", "store", "sink")
-MESSAGES = (Message(role="system", content="be brief"), Message(role="user", content="go"))
 
 _GROUPS = (*SEAM_NAMES, "model_binding")
 # The same keys in every group, so that a snapshot without prefixes loses some.
 _START = {f"{group}.{key}": v for group in _GROUPS for key, v in (("kit", "v1"), ("blank", ""))}
+_LONG = "and so on " * 110  # past where a careless snapshot or digest is cut short
+_START |= {"model.prompt": f"{_LONG}1", "model.top.p": "1"}
 _EDITS: dict[str, dict[str, str | None]] = {
     **{f"change {group}": {f"{group}.kit": "v2"} for group in _GROUPS},
     **{f"add to {group}": {f"{group}.new": "1"} for group in _GROUPS},
@@ -21,18 +22,28 @@ _EDITS: dict[str, dict[str, str | None]] = {
     "fill in": {"model.blank": "1"},
     "change case": {"model.kit": "V1"},
     "add a space": {"model.kit": "v1 "},
+    "end a long value otherwise": {"model.prompt": f"{_LONG}2"},
+    "respell a number": {"model.top.p": "1.0"},
     "swap values": {"model.kit": "", "model.blank": "v1"},
     "several": {"model.kit": "v2", "store.new": "1", "sink.kit": None, "parser.kit": "v3"},
+    "everything": {f"{group}.kit": "v2" for group in _GROUPS},
     "drop the sink": {"sink.kit": None, "sink.blank": None},
 }
-_MESSAGES = {
-    "edit first message": (replace(MESSAGES[0], content="be brisk"), MESSAGES[1]),
-    "edit last message": (MESSAGES[0], replace(MESSAGES[1], content="no")),
-    "change a role": (replace(MESSAGES[0], role="user"), MESSAGES[1]),
-    "reorder messages": MESSAGES[::-1],
-    "add a message": (*MESSAGES, MESSAGES[1]),
+_REWRITES: dict[str, Callable[[Message, Message], tuple[Message, ...]]] = {
+    "edit first message": lambda a, b: (replace(a, content=a.content.capitalize()), b),
+    "edit last message": lambda a, b: (a, replace(b, content="no")),
+    "pad a long message": lambda a, b: (replace(a, content=f"{a.content} "), b),
+    "change a role": lambda a, b: (replace(a, role="user"), b),
+    "reorder messages": lambda a, b: (b, a),
+    "add a message": lambda a, b: (a, b, b),
+    "join messages": lambda a, b: (replace(a, content=a.content + b.role + b.content),),
+    "move a word to the next message": lambda a, b: (
+        replace(a, content=a.content[:-3]),
+        replace(b, content=a.content[-3:] + b.content),
+    ),
+    "everything": lambda a, b: (b,),
 }
-CHANGES = (*_EDITS, *_MESSAGES, "raise max_steps", "lower max_steps", "change replay")
+CHANGES = (*(_EDITS | _REWRITES), "raise max_steps", "lower max_steps", "change replay")
 
 Differences = dict[str, tuple[str | None, str | None] | None]
 
@@ -43,8 +54,15 @@ class Settings:
     max_steps: int = 9
     replay: ReplayPolicy = ReplayPolicy.NEVER
     has_sink: bool = True
-    messages: tuple[Message, ...] = MESSAGES
+    rewrite: str | None = None  # of the messages
     values: Mapping[str, str] = field(default_factory=_START.copy)
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """Each run has its own, so that one run's cannot pass for another's."""
+        system = Message(role="system", content=f"be brief, {_LONG}")
+        user = Message(role="user", content=f"do task {self.run_id}")
+        return _REWRITES[self.rewrite](system, user) if self.rewrite else (system, user)
 
     def group(self, name: str) -> dict[str, str]:
         pairs = ((*key.split(".", 1), value) for key, value in self.values.items())
@@ -69,12 +87,13 @@ class Settings:
         """With no change, the keys still come in another order, which must not matter."""
         values = dict(reversed(list(self.values.items()))) | _EDITS.get(change or "", {})
         other = ReplayPolicy.SAFE if self.replay == ReplayPolicy.NEVER else ReplayPolicy.NEVER
+        more_steps = (change in ("raise max_steps", "everything")) - (change == "lower max_steps")
         return Settings(
             self.run_id,
-            self.max_steps + (change == "raise max_steps") - (change == "lower max_steps"),
-            other if change == "change replay" else self.replay,
+            self.max_steps + more_steps,
+            other if change in ("change replay", "everything") else self.replay,
             self.has_sink and change != "drop the sink",
-            _MESSAGES.get(change or "", self.messages),
+            change if change in _REWRITES else None,
             {key: value for key, value in values.items() if value is not None},
         )
 

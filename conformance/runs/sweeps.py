@@ -12,6 +12,7 @@ from conformance.runs.taps import ERRORS
 RESUME = step("resume")
 RESTART = step("restart")
 _TOOL = step("run", script=["tool"])
+_LONG = step("run", script=["tool"] * 26, max_steps=50)  # over 100 records and 50 messages
 _SEAMS = ("append", "model", "execute", "emit")
 
 
@@ -48,17 +49,25 @@ def some(explorer: Explorer, choices: Any) -> list[Any]:
     return every if thorough or explorer.budget.sweep > 1000 else every[: 1 + len(every) // 8]
 
 
+def cheap(explorer: Explorer, choices: Any) -> list[Any]:
+    """Like `some`, for choices that cost one call each: a runtime gets all in any profile."""
+    return list(choices) if explorer.setup.kind == "runtime" else some(explorer, choices)
+
+
 def basics(explorer: Explorer) -> None:
     scripts = [["tool", "garbled", "rejected"], ["awkward"], [], *([turn] for turn in script.TURNS)]
     scripts += [["same", "same", "same"], ["garbled"] * 4, list(script.TURNS[:-2])]
-    for turns in some(explorer, scripts):
+    for turns in cheap(explorer, scripts):
         play(explorer, step("run", script=turns), RESUME, RESTART, RESUME, step("run"))
-    for turns, max_steps in some(explorer, product((["tool"], ["garbled", "tool"], []), (1, 2))):
+    for turns, max_steps in cheap(explorer, product((["tool"], ["garbled", "tool"], []), (1, 2))):
         play(explorer, step("run", script=turns, max_steps=max_steps), RESUME)
-    for pace in some(explorer, ("slow-store", "instant", "slow-sink", "slow-model")):
+    for pace in cheap(explorer, ("slow-store", "instant", "slow-sink", "slow-model")):
         play(explorer, _TOOL.but(pace=pace))
     play(explorer, RESUME, _TOOL.but(sink=False), RESUME, _TOOL.but(key="b"))
     play(explorer, step("run", script=["tool"] * 12, max_steps=50), RESUME)
+    if explorer.setup.kind == "runtime":
+        play(explorer, step("cancel", _TOOL, at=16), RESUME)
+        play(explorer, step("crash", _LONG, seam="execute", nth=26), RESUME, RESUME)
 
 
 def crashes(explorer: Explorer) -> None:
@@ -70,6 +79,10 @@ def crashes(explorer: Explorer) -> None:
     runs += [step("run", script=["env_fault", "blank", "blank-answer"], replay="safe")]
     runs += [step("run", script=["awkward", "same", "same"])]
     play(explorer, step("crash", _TOOL, seam="emit"), RESUME)
+    play(explorer, step("crash", _TOOL.but(sink=False), seam="execute"), RESUME)
+    for turn in some(explorer, ("garbled", "rejected", "env_fault", "blank")):
+        late = step("run", script=[turn, "tool", "tool"])
+        play(explorer, step("crash", late, seam="execute", nth=2), RESUME)
     for run, after in product(some(explorer, runs), (False, True)):
         sweep(explorer, step("crash", run, after=after), [], [RESUME, RESUME])
 
@@ -84,12 +97,12 @@ def second_crashes(explorer: Explorer) -> None:
 
 
 def failures(explorer: Explorer) -> None:
-    for error, after in some(
-        explorer,
-        [("OSError", False), ("OSError", True), ("TimeoutError", True), ("ConnectionError", False)],
-    ):
+    errors = [("OSError", False), ("OSError", True), ("TimeoutError", True)]
+    for error, after in some(explorer, [*errors, ("ConnectionError", False)]):
         failing = step("fail", _TOOL, error=error, after=after)
         sweep(explorer, failing, [], [RESUME], ("append", "read", "model", "parse", "execute"))
+    for error, seam in product(("TimeoutError", "ValueError"), ("model", "parse", "execute")):
+        play(explorer, step("fail", _TOOL, error=error, seam=seam), RESUME)
     for seam in some(explorer, ("execute", "emit")):
         crash = step("crash", _TOOL, seam=seam)
         sweep(explorer, step("fail", RESUME), [crash], [RESUME], ("read", "append"))
@@ -105,7 +118,10 @@ def sink_failures(explorer: Explorer) -> None:
         for fault in ("crash", "fail"):
             stopped = step(fault, failing, seam="model", nth=2)
             play(explorer, stopped, RESUME.but(sink_fails=fails), RESUME)
-    for error in some(explorer, ERRORS):
+    for replay in some(explorer, ("never", "safe")):  # the step that a resume settles
+        crash = step("crash", run.but(replay=replay), seam="execute")
+        play(explorer, crash, RESUME.but(sink_fails=[1]))
+    for error in cheap(explorer, ERRORS):
         play(explorer, failing.but(error=error))
     play(explorer, step("run", script=["tool"] * 12, max_steps=50, sink_fails=list(range(1, 13))))
 
@@ -120,6 +136,16 @@ def cancels(explorer: Explorer, style: dict[str, str]) -> None:
     ]
     if style == {"how": "task", "when": "start"}:
         shapes += [([], step("run"), {"again_after": ticks}) for ticks in (1, 3)]
+    if style == {"how": "task", "when": "tick"}:  # these reach a write in a task of its own
+        shapes += [([], step("run"), {"write_lags": ticks}) for ticks in (2, 4)]
+    if style.get("when", "start") == "start":
+        unsettled = step("crash", _TOOL.but(max_steps=1), seam="execute")
+        shapes += [
+            ([unsettled], RESUME, {}),
+            ([], step("run", script=["garbled"], max_steps=1), {}),
+        ]
+        if explorer.setup.kind == "runtime":  # the plainest sweep, made harder at no cost
+            shapes[0] = ([], _TOOL, {"call_hangs": True})
     for before, call, more in some(explorer, shapes):
         for point in cancel.points(style, 150 if explorer.setup.kind == "runtime" else 45):
             if not play(explorer, *before, Step("cancel", point | more, (call,)), RESUME):
@@ -130,7 +156,7 @@ def snapshots(explorer: Explorer) -> None:
     starts = [[_TOOL], [step("crash", _TOOL, seam="execute")], [step("fail", _TOOL, seam="model")]]
     starts += [[step("crash", _TOOL, after=True)], [step("cancel", _TOOL, at=7), RESTART]]
     for start in some(explorer, starts):
-        changed = [RESUME.but(change=change) for change in some(explorer, settings.CHANGES)]
+        changed = [RESUME.but(change=change) for change in cheap(explorer, settings.CHANGES)]
         play(explorer, *start, *changed, RESUME)
     if explorer.setup.kind == "runtime" and explorer.budget.examples:
         explorer.play(*starts[1], step("elsewhere"), RESUME)
@@ -146,7 +172,8 @@ def rivals(explorer: Explorer) -> None:
 
 
 def concurrency(explorer: Explorer) -> None:
-    one, other = step("run", script=["tool", "rejected"]), step("run", key="b", script=["garbled"])
+    one = step("run", script=["tool", "rejected"])
+    other = step("run", key="b", script=["garbled"], replay="safe")
     for pace in some(explorer, ("ticks", "uneven", "slow-model", "slow-sink", "slow-store")):
         first = one.but(pace=pace)
         play(explorer, step("together", first, other), RESUME)
@@ -157,6 +184,9 @@ def concurrency(explorer: Explorer) -> None:
             explorer,
             step("together", first, other.but(sink_fails=[1]), one.but(key="c", max_steps=1)),
         )
+    if explorer.setup.kind == "runtime":
+        crashed = [step("crash", run, seam="execute") for run in (one, other.but(script=["tool"]))]
+        play(explorer, *crashed, step("together", RESUME.but(sink_fails=[1]), RESUME.but(key="b")))
     for at in some(explorer, range(5, 30, 3)):
         play(
             explorer,
@@ -188,4 +218,5 @@ def leaks(explorer: Explorer) -> None:
 
 
 def blocking(explorer: Explorer) -> None:
-    play(explorer, step("unblocked", _TOOL.but(sink_fails=[1]), RESUME))
+    play(explorer, step("unblocked", _TOOL, RESUME))
+    play(explorer, step("unblocked", _TOOL.but(sink_fails=[1])))

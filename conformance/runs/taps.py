@@ -52,6 +52,8 @@ ERRORS: dict[str, Callable[[str], BaseException]] = {
     "TimeoutError": TimeoutError,
     "ConnectionError": ConnectionError,
     "KeyError": KeyError,
+    "ValueError": ValueError,
+    "RuntimeError": RuntimeError,
     "Exception": Exception,
     "SeqConflict": SeqConflict,
     "ExceptionGroup": lambda text: ExceptionGroup(text, [ValueError(text), OSError(text)]),
@@ -225,8 +227,12 @@ class Taps:
             ticks = 12  # time enough for a cancel that is on its way down to arrive
         if seam and _SLOW.get(pace) == seam:
             await self._site.clock.linger(64)
-        for _ in range(ticks):
-            await anyio.lowlevel.checkpoint()
+        began_freely = not caller.cancelled
+        await _let_pass(ticks)
+        if began_freely and caller.cancelled and seam == "append":
+            await _let_pass(caller.order.twist("write_lags"))  # if shielded, it lands late
+        if caller.cancelled and seam in ("model", "execute") and caller.order.twist("call_hangs"):
+            await anyio.sleep_forever()  # only the cancel can end it
         if self.dead:
             raise Crash
 
@@ -234,7 +240,11 @@ class Taps:
         fault = caller.order.fault
         if fault is None:
             return
-        if fault.args.get("store_breaks") and caller.cancelled and fact.seam in ("append", "read"):
+        if (
+            caller.order.twist("store_breaks")
+            and caller.cancelled
+            and fact.seam in ("append", "read")
+        ):
             raise OSError("store down")
         if fault.op in ("rival", "cancel") or not _is_due(fault.args, fact, nth, after):
             return
@@ -272,6 +282,11 @@ class _Tap:
     def __init__(self, taps: Taps, name: str, settings: Settings) -> None:
         self.parameters = lambda: taps.parameters_of(name, settings)
         self.__dict__ |= {method: getattr(taps, method) for method in _METHODS[name]}
+
+
+async def _let_pass(ticks: int) -> None:
+    for _ in range(ticks):
+        await anyio.lowlevel.checkpoint()
 
 
 def _is_due(args: Mapping[str, Any], fact: Fact, nth: int, after: bool) -> bool:

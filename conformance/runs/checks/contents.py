@@ -123,13 +123,6 @@ def history_matches_log(episode: Episode) -> Breaches:
 
 def _observation_is_right(episode: Episode, record: StepCompleted) -> Breaches:
     rule, step, outcome = "history-matches-log", record.step, record.outcome
-    if step.action_status == ActionStatus.UNKNOWN and not (outcome or step.observation):
-        yield breach(
-            "resume-completes",
-            "the model is not told of an UNKNOWN step",
-            "no observation",
-            "a notice",
-        )
     if outcome and outcome.status == step.action_status == ActionStatus.OK:
         yield from unless_same(
             rule, "a step lacks its action's observation", step.observation, outcome.observation
@@ -162,6 +155,9 @@ def _messages_are_right(episode: Episode, messages: list[Any], steps: list[Any])
         feedback = step.observation if step.parse_ok else step.parse_error
         if (feedback or "") not in (told or ""):
             yield breach(rule, message, show(told), f"a message with {show(feedback)}")
+        if step.action_status == ActionStatus.UNKNOWN and episode.own_executor and not told:
+            untold = "the model is not told of an UNKNOWN step"
+            yield breach("resume-completes", untold, show(told), "a notice")
     for record in (r for r in episode.after if isinstance(r, StepCompleted)):
         hidden = _replaced(episode, record)
         if hidden and any(hidden in (text or "") for text in texts):

@@ -14,11 +14,9 @@ def write_before_emit(episode: Episode) -> Breaches:
         if write is None and 0 < index <= len(steps_in(episode.before)):
             continue
         if write is None or not write.succeeded or write.ended > emit.began:
-            state = (
-                "had not begun" if not write or write.began > emit.began else "was still under way"
-            )
-            state = "had failed" if write and write.failure and write.ended < emit.began else state
-            got = f"{emit} began when the append of its step {state}"
+            when = "before" if not write or write.began > emit.began else "during"
+            when = "despite the failure of" if write and write.ended < emit.began else when
+            got = f"{emit} began {when} the append of its step"
             yield breach(rule, "a step was emitted before it was stored", got, "append, then emit")
         elif emit.readable is not None and not any(same(r, write.argument) for r in emit.readable):
             found = [name_of(record) for record in emit.readable]

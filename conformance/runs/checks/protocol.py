@@ -76,10 +76,10 @@ def one_terminal_record(episode: Episode) -> Breaches:
         yield breach(rule, "RunFinished is not the last record", tail, "one RunFinished, last")
     elif episode.result and not ends:
         yield breach(rule, "it returned and left the run open", tail, "RunFinished last")
-    elif cancel and cancel.came_out and episode.order.fault:
-        args = episode.order.fault.args
+    elif cancel and cancel.came_out:
+        hindered = episode.order.twist("store_breaks") or episode.order.twist("again_after")
         wrote = any(write.landed for write in episode.of("append"))
-        if wrote and not ends and not (args.get("store_breaks") or args.get("again_after")):
+        if wrote and not ends and not hindered:
             yield breach(rule, "a cancelled run was left open", tail, "RunFinished CANCELLED last")
         early = ends and ends[0].stop_reason != StopReason.CANCELLED and not ends_in(episode.before)
         if early and f"append({name_of(ends[0])})" not in _due_moves(episode):
