@@ -18,6 +18,7 @@ from conformance.storage.oracle import Oracle, Seen
 from conformance.storage.spec import Call, Refused, Serials, Spec
 
 MAIN, SECOND, PROCESS = "main", "second", "other_process"  # the handles
+_READS_SHOWN = 3  # of those in a row that were answered rightly
 
 
 @dataclass(frozen=True)
@@ -112,8 +113,12 @@ class Ledger(Player):
         except Halted as error:
             halt = error
         outcomes = stage.news
+        reads_in_a_row = 0
         for planned, outcome in zip(plan, outcomes, strict=False):
-            self.judge(planned, outcome, handle, say=say)
+            reads_in_a_row = 0 if self.spec.op(planned.call.op).writes else reads_in_a_row + 1
+            self.judge(planned, outcome, handle, say=say and reads_in_a_row <= _READS_SHOWN)
+            if say and reads_in_a_row == _READS_SHOWN + 1:
+                self.say("...  # more reads", lane=self.name_of(handle))
         if halt:
             stuck = plan[min(len(outcomes), len(plan) - 1)]
             self.note(stuck)
