@@ -1,6 +1,10 @@
 """Google ADK's own session services, each from a bare factory."""
 
-from google.adk.sessions import DatabaseSessionService, InMemorySessionService
+from google.adk.sessions import (
+    BufferedSessionService,
+    DatabaseSessionService,
+    InMemorySessionService,
+)
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
 from conformance import Subject
@@ -8,6 +12,10 @@ from conformance import Subject
 
 def in_memory_service(path):
     return InMemorySessionService()
+
+
+def buffered_service(path):
+    return BufferedSessionService(InMemorySessionService())
 
 
 def sqlite_service(path):
@@ -20,6 +28,7 @@ def database_service(path):
 
 SUBJECTS = {
     "google-adk InMemorySessionService": Subject(in_memory_service, durability="none"),
+    "google-adk BufferedSessionService": Subject(buffered_service, durability="none"),
     "google-adk SqliteSessionService": Subject(sqlite_service),
     "google-adk DatabaseSessionService": Subject(database_service),
 }
