@@ -258,6 +258,10 @@ def _why_not_on_trio(setup: Setup, on_asyncio: Player) -> str | None:
         and not (usual and usual.symptom == failure.symptom)
     ):
         excuse = failure.got or failure.message
+    # A seam may wrap or swallow the error that it meets, and so just achieve nothing.
+    idle = on_asyncio.tally.exercised.keys() - found.tally.exercised.keys()
+    if setup.kind in ("model", "sink") and idle and not failure:
+        excuse = excuse or found.tally.notes.get("answers-in-contract", "it delivered nothing")
     return excuse and f"it does not run on trio ({excuse})"
 
 

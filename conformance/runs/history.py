@@ -127,6 +127,8 @@ class Episode:
     @cached_property
     def timed_out(self) -> bool:
         """The runtime gave up on a slow seam, which the contract neither asks nor forbids."""
+        if self.of("cancel held back") and not self.of("cancel withheld"):
+            return any(call.failure == "cancel" for call in self.of("model", "execute"))
         slow = str(self.order.args.get("pace")).startswith("slow")
         gave_up = any(f.failure == "cancel" for f in self.facts) and not self.of("cancel")
         return slow and (gave_up or (self.failure is not None and "Time" in self.failure.type))

@@ -17,8 +17,8 @@ _MARKS = {
 }
 _TWISTS = {
     "store_breaks": ", and the store fails",
-    "call_hangs": ", and a call in flight ends only if cancelled",
-    "write_lags": ", and a write in flight is slow to land",
+    "call_hangs": ", which is stuck",
+    "write_lags": ", and the write in flight lands late",
 }
 _LANES = {"append": "store", "read": "store", "model": "calls", "execute": "calls", "emit": "sink"}
 

@@ -37,11 +37,11 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
     )
     if setup.kind in ("model", "executor"):
         return  # each call may cost money, and the rest would only try the host
+    yield probe("snapshots", "snapshot-mismatch", sweeps.snapshots)
     yield probe("crashes", resuming, sweeps.crashes)
     yield probe(
         "sink failures", "per-run-failure-count sink-failure-contained", sweeps.sink_failures
     )
-    yield probe("snapshots", "snapshot-mismatch", sweeps.snapshots)
     yield probe("rivals", "one-writer-wins", sweeps.rivals)
     if setup.kind in ("runtime", "store"):
         yield probe("kills", "survives-kill", sweeps.kills, wave=2)

@@ -66,7 +66,9 @@ def basics(explorer: Explorer) -> None:
     play(explorer, RESUME, _TOOL.but(sink=False), RESUME, _TOOL.but(key="b"))
     play(explorer, step("run", script=["tool"] * 12, max_steps=50), RESUME)
     if explorer.setup.kind == "runtime":
-        play(explorer, step("cancel", _TOOL, at=16), RESUME)
+        for at in range(10, 20, 2):  # round the first event
+            play(explorer, step("cancel", _TOOL, at=at), RESUME)
+        play(explorer, step("crash", _TOOL, seam="execute"), RESUME)
         play(explorer, step("crash", _LONG, seam="execute", nth=26), RESUME, RESUME)
 
 

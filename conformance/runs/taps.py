@@ -232,9 +232,18 @@ class Taps:
         if began_freely and caller.cancelled and seam == "append":
             await _let_pass(caller.order.twist("write_lags"))  # if shielded, it lands late
         if caller.cancelled and seam in ("model", "execute") and caller.order.twist("call_hangs"):
-            await anyio.sleep_forever()  # only the cancel can end it
+            await self._hang(caller)
         if self.dead:
             raise Crash
+
+    async def _hang(self, caller: Caller) -> None:
+        """Wait for the cancel to get through, for longer than any grace that a runtime may give."""
+        clock = self._site.clock
+        for moment, seconds in (("cancel held back", 0.5), ("cancel withheld", 1000)):
+            end = clock.now() + seconds
+            await clock.linger(seconds)
+            if clock.now() >= end:  # where time is not free, nothing has been shown
+                self.mark(caller, moment)
 
     def _strike(self, caller: Caller, fact: Fact, nth: int, *, after: bool) -> None:
         fault = caller.order.fault

@@ -25,6 +25,9 @@ def cancel_passes_through(episode: Episode) -> Breaches:
         ignored = effect and move.succeeded and move.began > episode.time_of("cancel due")
         if after_delivery or ignored:
             yield breach(rule, "the run went on after the cancel", f"{move} began", "no new work")
+    if episode.of("cancel withheld"):
+        message = "the cancel never reached the call in flight, so a stuck one cannot be stopped"
+        yield breach(rule, message, "a wait for the call to end", "the call cancelled")
 
 
 def errors_stop_the_run(episode: Episode) -> Breaches:

@@ -80,7 +80,10 @@ def one_terminal_record(episode: Episode) -> Breaches:
         hindered = episode.order.twist("store_breaks") or episode.order.twist("again_after")
         wrote = any(write.landed for write in episode.of("append"))
         if wrote and not ends and not hindered:
-            yield breach(rule, "a cancelled run was left open", tail, "RunFinished CANCELLED last")
+            wanted = (
+                "RunFinished CANCELLED last: settle the write in flight, then write it shielded"
+            )
+            yield breach(rule, "a cancelled run was left open", tail, wanted)
         early = ends and ends[0].stop_reason != StopReason.CANCELLED and not ends_in(episode.before)
         if early and f"append({name_of(ends[0])})" not in _due_moves(episode):
             yield breach(rule, "a cancelled run has the wrong stop reason", tail[-1], "CANCELLED")
