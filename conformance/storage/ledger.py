@@ -10,7 +10,7 @@ from conformance.engine.player import Abandoned, Player, Violation
 from conformance.engine.scenario import Step
 from conformance.engine.stage import Halted, Stage
 from conformance.engine.tracebacks import Raised
-from conformance.engine.values import contrast, show
+from conformance.engine.values import contrast, difference, show
 from conformance.rules import rules_for
 from conformance.storage import client, pools
 from conformance.storage.blame import blame
@@ -254,6 +254,7 @@ class Ledger(Player):
             self.look(handle)  # if the data itself is wrong, paging is not to blame
         misnumbered = all(self.spec.misnumbered(call, got, answer) for answer in answers)
         pairs = [self.spec.comparable(call, got, answer) for answer in answers]
+        pairs.sort(key=_agreement, reverse=True)  # the state that comes closest is the telling one
         got_text, wanted_text = contrast(*pairs[0])
         if len(pairs) > 1:
             others = dict.fromkeys(show(wanted)[:160] for _, wanted in pairs[1:])
@@ -266,3 +267,9 @@ class Ledger(Player):
             self.object_to(violation)
         else:
             self.fail(violation)
+
+
+def _agreement(pair: tuple[Any, Any]) -> int:
+    """How deep the first difference lies."""
+    found = difference(*pair)
+    return len(found[0]) if found else 0

@@ -37,7 +37,10 @@ class Lap:
 
 
 def together(ledger: Ledger, step: Step) -> None:
-    """Every other call goes through the handle named by `across`, if there is one."""
+    """Every other call goes through the handle named by `across`, if there is one.
+
+    Without a `schedule` they go in lockstep, so shrinking tends to the race that replays best.
+    """
     across, seed = step.args.get("across"), step.args.get("schedule", 0)
     plans = [plan for plan in ledger.plan(step.inner, racing=True) if plan]
     ledger.open()
@@ -50,7 +53,7 @@ def together(ledger: Ledger, step: Step) -> None:
     for plan, (_, handle) in zip(plans, racers, strict=True):
         ledger.send(plan[:-1], handle)
     stages = list(dict.fromkeys(ledger.stage_of(handle) for _, handle in racers))
-    board = ledger.new_path(cleaned=False) if step.args.get("lockstep") else None
+    board = None if "schedule" in step.args else ledger.new_path(cleaned=False)
     start = time.monotonic() + 0.002 * (len(stages) - 1)
     for stage in stages:
         own = {n: (h, p.call) for n, (p, h) in enumerate(racers) if ledger.stage_of(h) is stage}
@@ -255,7 +258,7 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
         explorer.play(*peeks, visiting, LOOK, visiting, LOOK, write)
     contests = list(_contests(spec))
     for before in (spec.warm_up, ()):
-        race = step("together", write, spec.contenders[0], lockstep=True, **handles)
+        race = step("together", write, spec.contenders[0], **handles)
         explorer.play(*before, race, write)
     for turn in range(explorer.budget.races):
         chosen = contests[:3]

@@ -55,6 +55,12 @@ def _torn(file: File) -> list[Write]:
     return [*earlier, (offset, data[: cut - offset])] if data else earlier
 
 
+def _clipped(file: File) -> list[Write]:
+    """The last write lacks its final byte, such as a newline. Only new space ends mid-sector."""
+    *earlier, (offset, data) = file.pending
+    return [*earlier, (offset, data[:-1])] if data and offset >= len(file.durable) else file.pending
+
+
 def _zeroed(file: File) -> list[Write]:
     return [(file.size, None)]
 
@@ -72,6 +78,7 @@ _FATES: dict[str, Callable[[File], list[Write]]] = {
     "dropped": lambda file: [],
     "kept": lambda file: file.pending,
     "torn": _torn,
+    "kept, all but the last byte": _clipped,
     "zeroed": _zeroed,
     "kept with a hole": _holed,
     "kept, all but the first": lambda file: file.pending[1:],
