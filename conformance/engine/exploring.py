@@ -104,11 +104,16 @@ class Explorer:
         if player.violation:
             self._stage.stop()  # whatever went wrong may have left the process in a state
             self._investigate(player)
+            blamed = player.violation.rules[0]
+            if blamed not in self._probe.rules and self.violated(blamed):
+                return self.play(*scenario)  # past that fault now, to what the scenario is for
         return player
 
     def _is_new(self, violation: Violation) -> bool:
-        if violation.is_hang and any(f.symptom == violation.symptom for f in self._known):
-            return False
+        for found in (each for each in self._known if each.symptom == violation.symptom):
+            # A hang is too slow to shrink twice, and a seam's fault is best named by one player.
+            if violation.is_hang or found.player != self._probe.player.name:
+                return False
         slips = self._slips[violation.rules, violation.symptom]
         return not self.violated(violation.rules[0]) and slips < _SLIPS
 
