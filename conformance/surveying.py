@@ -80,6 +80,7 @@ def _identify(setup: Setup, backend: str) -> Setup:
     kind = setup.subject.kind or _kind_by_signature(setup.subject.factory)
     try:
         found = stage.run(_inspect, opener.new_path(), kind)
+        _preload(stage.run(_loaded_modules))
     except Stuck:
         raise
     except Halted as halt:
@@ -187,8 +188,7 @@ def _try_out(setup: Setup, backend: str) -> tuple[Setup, Player]:
                 if setup.spec and not trial.violation.is_hang:
                     _require_empty(setup, stage)
                 return setup, trial
-            if not setup.cannot_fork:
-                _preload(stage.run(_loaded_modules))
+            _preload(stage.run(_loaded_modules))
             stage.slowest = 0.0  # the first scenario also paid for imports
             if setup.spec:
                 setup = _survey_storage(setup, stage)

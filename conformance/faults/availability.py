@@ -12,7 +12,7 @@ _COST = "cost-stays-flat"
 def not_applicable(setup: Setup) -> dict[str, str]:
     """Rules to skip, each with the first reason that holds."""
     restarting = ("survives-reopen", "handles-agree", _KILL, _FULL, _POWER)
-    subscribes = getattr(setup.spec, "subscribes", False)
+    subscribes = setup.spec and setup.spec.subscribes
     obstacles = [
         (not setup.durable, restarting, "durability is none"),
         (setup.subject.durability != "power", [_POWER], "durability is not power"),

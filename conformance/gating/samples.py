@@ -41,15 +41,15 @@ class _Reader(StoragePlayer):
     def prepare(self, scenario: Scenario) -> None:
         self.folder.unpack(self.path)
 
-    def perform(self, step: Step) -> None:
-        for planned in self.plan([step])[0]:
+    def perform_all(self, steps: Scenario) -> None:
+        for planned in self.calls_for(steps):
             self.note(planned)
             self.oracle.states = [self.spec.apply(self.oracle.states[0], planned.call)[0]]
 
     def finish(self) -> None:
         self.look()
         self.stamps = _digest(self._memory)
-        super().perform(self.spec.warm_up[0])
+        self.perform(self.spec.warm_up[0])
         super().finish()
 
 

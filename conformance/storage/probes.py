@@ -26,7 +26,7 @@ def probes(setup: Setup) -> Iterator[Probe]:
     yield _probe("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
     yield _about_data("full disk", "survives-full-disk", crashes.full_disk_sweep)
     yield _probe("subscribing", "subscribe-is-gapless", subscribing.sweep)
-    if getattr(setup.spec, "subscribes", False):
+    if setup.spec.subscribes:
         yield _probe("cancel subscribe", "cancel-passes-through", subscribing.cancel_sweep)
     yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
     if not setup.cannot_fork:

@@ -257,9 +257,9 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
         peeks, visiting = [step(op.name) for op in reads(spec)], step("visit", write, **handles)
         explorer.play(*peeks, visiting, LOOK, visiting, LOOK, write)
     contests = list(_contests(spec))
-    for before in (spec.warm_up, ()):
+    for start in (spec.warm_up, ()):
         race = step("together", write, spec.contenders[0], **handles)
-        explorer.play(*before, race, write)
+        explorer.play(*start, race, write)
     for turn in range(explorer.budget.races):
         chosen = contests[:3]
         if turn < explorer.budget.races // 3:

@@ -80,6 +80,8 @@ class Spec(ABC, Generic[State]):
         tuple[Step, ...]
     ]  # leaves some of every kind of data; the plainest write first
 
+    subscribes: bool = False
+
     @classmethod
     async def fit(cls, subject: Any) -> Self:
         """The spec for this subject, with whatever it leaves optional."""

@@ -68,7 +68,7 @@ def leak_sweep(explorer: Explorer) -> None:
     moments = leaks.moments(explorer.backend)
     explorer.play(step("leaks", *calls))
     explorer.play(step("leaks", *calls, step("renew")))
-    if getattr(spec, "subscribes", False):
+    if spec.subscribes:
         explorer.play(step("leaks", step("subscribe", write), step("renew")))
     explorer.play(step("leaks", *(Step("cancel_opening", moment) for moment in moments)))
     for target in (write, *(step(op.name) for op in spec.ops if not op.writes)):
@@ -81,5 +81,5 @@ def blocking_sweep(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
     keeping = sorted(spec.ops, key=lambda op: op.overwrites)
     explorer.play(step("unblocked", *spec.warm_up, *(step(op.name) for op in keeping)))
-    if getattr(spec, "subscribes", False):
+    if spec.subscribes:
         explorer.play(step("unblocked", *spec.warm_up, step("subscribe", *spec.warm_up)))
