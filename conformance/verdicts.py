@@ -32,7 +32,8 @@ def result(subject: Subject, rule: str, backend: str, outcome: Outcome, skip: st
         return replace(base, verdict=Verdict.INCONCLUSIVE, message=tally.doubts[rule])
     if base.exercised:
         return base
-    if rule in tally.excuses:
+    nothing_worked = outcome.findings and not tally.exercised["no-hang"]
+    if rule in tally.excuses and not nothing_worked:
         return replace(base, verdict=Verdict.SKIPPED, message=tally.excuses[rule])
     causes = dict.fromkeys(each.rules[0] for each in outcome.findings)
     broken = ", ".join(causes)

@@ -112,6 +112,7 @@ def values(explorer: Explorer) -> None:
 
 
 def failures(explorer: Explorer) -> None:
+    explorer.outcome.tally.excuses["failed-write-is-atomic"] = "no write could be made to fail"
     spec: Spec[Any] = explorer.setup.spec
     write = spec.warm_up[0]
     doomed = [step(op.name, value=pools.UNSTORABLE) for op in writes(spec) if op.takes_value]
@@ -121,7 +122,6 @@ def failures(explorer: Explorer) -> None:
         explorer.play(failing, write, *restart(explorer))
         if elsewhere := other_handle(explorer, write.but(key="b")):
             explorer.play(*spec.warm_up, failing, *elsewhere)
-    explorer.outcome.tally.excuses["failed-write-is-atomic"] = "no write could be made to fail"
 
 
 def ids(explorer: Explorer) -> None:
