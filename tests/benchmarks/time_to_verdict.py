@@ -16,7 +16,6 @@ SUBJECTS = [
     ("store", "reference_impls:sqlite_store", "power"),
     ("store", "tests.faulty.stores:AcceptsAGap", "process"),
     ("journal", "reference_impls:file_journal", "process"),
-    ("sink", "tests.correct.plain_seams:BatchingSink", "process"),
 ]
 SUITE = """
 import conformance
