@@ -29,10 +29,8 @@ def run_all(jobs: Sequence[Callable[[], T]], width: int) -> Iterator[tuple[int, 
                 pipe, pid = _start(job)
                 running[pipe] = index, pid
             for ready in wait(list(running)):
-                index, pid = running[ready]
-                result = _collect(ready, pid)
-                del running[ready]
-                yield index, result
+                index, pid = running.pop(ready)
+                yield index, _collect(ready, pid)
     finally:
         for _, pid in running.values():
             with suppress(ProcessLookupError):
@@ -56,8 +54,9 @@ def _start(job: Callable[[], object]) -> tuple[Connection, int]:
 
 
 def _collect(pipe: Any, pid: int) -> Any:
-    result = None
-    with pipe, suppress(EOFError):
-        result = pipe.recv()
-    processes.kill(pid)
-    return result
+    try:
+        with pipe, suppress(EOFError):
+            return pipe.recv()
+        return None
+    finally:
+        processes.kill(pid)
