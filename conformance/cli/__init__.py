@@ -1,7 +1,9 @@
 """The `seam-conformance` command. Each subcommand imports what it needs, so all start quickly."""
 
+import os
 import signal
 import sys
+import threading
 from typing import Any
 
 import click
@@ -13,9 +15,19 @@ from conformance.rules import RULES
 from conformance.subject import UsageError, require_choice
 
 
+def _insist_on_stopping(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a finalizer or a fork hook, so send it again."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt | SystemExit):
+        sign = signal.SIGINT if unraisable.exc_type is KeyboardInterrupt else signal.SIGTERM
+        threading.Timer(0.05, os.kill, [os.getpid(), sign]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so nothing is left over
+        sys.unraisablehook = _insist_on_stopping
         try:
             return super().invoke(ctx)
         except UsageError as error:
