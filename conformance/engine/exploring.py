@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TypeVar
 
 from conformance.engine.player import Player, Setup, Tally, Violation
@@ -61,6 +62,7 @@ class Explorer:
         self.setup = setup
         self.backend = backend
         self.budget = setup.budget
+        self.row = 5 if setup.durable else 1  # what lives in memory costs nothing to open
         self.random = random.Random(f"{setup.seed} {probe.name}")
         self.outcome = Outcome()
         self._probe = probe
@@ -91,6 +93,36 @@ class Explorer:
         return any(rule in finding.rules for finding in self._known)
 
     def play(self, *scenario: Step) -> Player:
+        player = self._play(scenario)
+        if player.violation:
+            self._investigate(player)
+            blamed = player.violation.rules[0]
+            if blamed not in self._probe.rules and self.violated(blamed):
+                return self.play(*scenario)  # past that fault now, to what the scenario is for
+        return player
+
+    def play_in_rows(self, scenarios: Sequence[Scenario], then: Scenario = ()) -> int:
+        """Opening a subject costs more than calling it, so a few scenarios share one, and `then`.
+
+        If a row goes wrong, each plays alone as well, so that no fault hides those behind it.
+        Returns how many faults landed.
+        """
+        rows = (scenarios[at : at + self.row] for at in range(0, len(scenarios), self.row))
+        return sum(self._play_row(row, then) for row in rows)
+
+    def _play_row(self, row: Sequence[Scenario], then: Scenario) -> int:
+        if len(row) == 1:
+            return self.play(*row[0], *then).faults_landed
+        player = self._play([*chain(*row), *then])
+        if player.finished:
+            self._played += len(row) - 1
+            return player.faults_landed
+        landed = sum(self.play(*each, *then).faults_landed for each in row)
+        if player.violation and self._is_new(player.violation):
+            self._investigate(player)
+        return landed
+
+    def _play(self, scenario: Scenario) -> Player:
         self._played += 1
         spent = self._hangs >= _HANGS or self._played > self._probe.most
         if spent or all(map(self.violated, self._probe.rules)):
@@ -103,10 +135,6 @@ class Explorer:
         self._hangs += any(violation.is_hang for violation in player.ignored)
         if player.violation:
             self._stage.stop()  # whatever went wrong may have left the process in a state
-            self._investigate(player)
-            blamed = player.violation.rules[0]
-            if blamed not in self._probe.rules and self.violated(blamed):
-                return self.play(*scenario)  # past that fault now, to what the scenario is for
         return player
 
     def _is_new(self, violation: Violation) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
+from conformance.engine import dice
 from conformance.engine.exploring import Explorer
 from conformance.engine.player import Player, Setup, Violation
 from conformance.engine.scenario import Step
@@ -63,7 +63,7 @@ def step_of(op: str, /, *inner: st.SearchStrategy[Step], **pools: Any) -> st.Sea
     return st.tuples(steps, *drawn.values(), *inner).map(complete) if drawn or inner else steps
 
 
-def generating(examples: int, steps: int = 1) -> hypothesis.settings:
+def generating(examples: int, steps: int = 1, backend: str = "hypothesis") -> hypothesis.settings:
     """Every setting is given, or the user's profile, or the one for CI, would fill the gaps."""
     return hypothesis.settings(
         max_examples=examples,
@@ -76,15 +76,12 @@ def generating(examples: int, steps: int = 1) -> hypothesis.settings:
         verbosity=hypothesis.Verbosity.quiet,
         report_multiple_bugs=False,
         print_blob=False,
-        backend="hypothesis",
+        backend=backend,
     )
 
 
 def explore(explorer: Explorer, moves: Moves, *, steps: int | None = None) -> None:
     """Hypothesis chooses. The explorer plays and shrinks, so one fault does not end the search."""
-
-    if not explorer.setup.cannot_fork:  # in a worker, so the user's own Hypothesis is untouched
-        set_hypothesis_home_dir(explorer.setup.scratch / "hypothesis")
 
     class Collecting(list[Step]):
         take = list.append
@@ -92,10 +89,9 @@ def explore(explorer: Explorer, moves: Moves, *, steps: int | None = None) -> No
         def end(self) -> None:
             explorer.play(*self)
 
-    machine = hypothesis.seed(explorer.random.getrandbits(64))(build("Machine", moves, Collecting))
     budget = explorer.budget
-    settings = generating(budget.examples, steps or budget.steps)
-    run_state_machine_as_test(machine, settings=settings)
+    settings = generating(budget.examples, steps or budget.steps, dice.backend(explorer.random))
+    run_state_machine_as_test(build("Machine", moves, Collecting), settings=settings)
 
 
 def draw(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:

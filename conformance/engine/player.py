@@ -105,6 +105,7 @@ class Player(ABC):
         self.played: list[Step] = []
         self.faults_landed = 0  # tells a sweep when it has passed the last point
         self.discovered: list[Any] = []  # the points that a rehearsal found
+        self.finished = False  # neither a violation nor a known fault has cut it short
         self.violation: Violation | None = None
         self.ignored: list[Violation] = []
         self._matters = matters
@@ -135,6 +136,7 @@ class Player(ABC):
                 self.prepare(scenario)
                 self.perform_all(scenario)
                 self.finish()
+                self.finished = True
         finally:
             self.close()
         return self

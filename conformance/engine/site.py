@@ -64,8 +64,10 @@ class Site:
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop_thread = 0
 
-    def serve(self) -> None:
+    def serve(self, prelude: Callable[[], None] | None = None) -> None:
         """Run commands until the pipe closes. Nothing else runs between two of them."""
+        if prelude:
+            prelude()
         self._own.add(threading.get_native_id())
         self._loop_thread = threading.get_ident()
         self.threads.give_up_on(self.threads.busy())  # the host's, if this is not a child process
@@ -85,12 +87,14 @@ class Site:
             except Exception:
                 self.flush(Done(kit_error=traceback.format_exc()))
 
-    def take_over_process(self, pokes: Connection) -> None:
+    def take_over_process(
+        self, pokes: Connection, prelude: Callable[[], None] | None = None
+    ) -> None:
         """Serve until the stage lets go, then end this process and all that it started."""
         self._own.add(threading.get_native_id())
         # Or a child of the subject's would hold the pipe open, and hide this process's death.
         os.register_at_fork(after_in_child=self._pipe.close)
-        threading.Thread(target=self.serve, daemon=True).start()
+        threading.Thread(target=self.serve, args=[prelude], daemon=True).start()
         self.answer_pokes(pokes)
         os.killpg(0, signal.SIGKILL)
 

@@ -61,7 +61,7 @@ class Stage:
         self.news: list[Any] = []  # what the last command reported
         self.slowest = 0.0  # the longest that a command has taken
         self.pid: int | None = None
-        self.prelude: Callable[[], None] | None = None  # runs in the child, before its loop
+        self.prelude: Callable[[], None] | None = None  # runs on the child's loop thread, first
         self._pipes: tuple[Connection, Connection] | None = None
         self._thread: threading.Thread | None = None
         self._crash_log: IO[bytes] | None = None
@@ -188,7 +188,8 @@ class Stage:
             pipe.close()
             pokes.close()
             self._prepare_child()
-            Site(self.subject, self.backend, their_pipe, set()).take_over_process(their_pokes)
+            site = Site(self.subject, self.backend, their_pipe, set())
+            site.take_over_process(their_pokes, self.prelude)
 
         if self.forked:
             if self._interpreter:
@@ -217,8 +218,6 @@ class Stage:
             os.dup2(sys.stdout.fileno(), 2)
             logging.disable()
             warnings.simplefilter("ignore")
-        if self.prelude:
-            self.prelude()
 
     def _last_words(self) -> str:
         if self._crash_log is None:

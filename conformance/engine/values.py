@@ -3,11 +3,14 @@
 import dataclasses
 import reprlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 from itertools import count, repeat
 from typing import Any
+
+import orjson
 
 _ATOMS = {str, int, float, bool, bytes, type(None), datetime}
 _DEEPEST = 300
@@ -49,6 +52,10 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def same(got: Any, wanted: Any) -> bool:
+    # `==` confuses 1, 1.0 and True, and JSON lists and tuples. Together they are exact, and quick.
+    with suppress(TypeError, RecursionError):
+        if got == wanted and orjson.dumps(got) == orjson.dumps(wanted):
+            return True
     return difference(got, wanted) is None
 
 

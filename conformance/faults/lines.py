@@ -25,7 +25,9 @@ _NAPS_AT_A_LINE = 8
 class _Watch:
     on_line: Callable[[FrameType], None] | None = None
     module: str | None = None
-    displaced: Any = None  # a coverage meter's tracer, which works on while nothing is watched
+    # A coverage meter's tracers, which work on while nothing is watched.
+    displaced: Any = None
+    displaced_in_threads: Any = None
 
 
 def make_watchable(stage: Stage) -> None:
@@ -36,11 +38,15 @@ def make_watchable(stage: Stage) -> None:
 
 
 def _trace_new_threads() -> None:
-    _Watch.displaced = threading.gettrace()
+    _Watch.displaced_in_threads = threading.gettrace()
     threading.settrace(_on_call)
 
 
 def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
+    """Call it on the loop's thread, which is traced only meanwhile, as tracing slows it by half."""
+    if _Watch.on_line is None:
+        _Watch.displaced = sys.gettrace()
+    sys.settrace(_on_call if on_line else _Watch.displaced)
     _Watch.on_line, _Watch.module = on_line, module
     for top in sys._current_frames().values() if on_line else ():
         for frame, _ in traceback.walk_stack(top):  # such as a worker thread's endless loop
@@ -94,7 +100,7 @@ def lockstep(board: Path) -> None:
 
 def _on_call(frame: FrameType, event: str, arg: Any) -> Any:
     if _Watch.on_line is None:
-        return _Watch.displaced and _Watch.displaced(frame, event, arg)
+        return _Watch.displaced_in_threads and _Watch.displaced_in_threads(frame, event, arg)
     if _Watch.module:
         return _on_line if frame.f_globals.get("__name__") == _Watch.module else None
     return None if package_of(frame) in _UNEVENTFUL else _on_line

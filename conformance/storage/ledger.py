@@ -60,7 +60,12 @@ class Ledger(Player):
         plain = all(s.op == self.spec.warm_up[0].op and s.args.keys() <= {"key"} for s in steps)
         if len(self.oracle.states) > (2 if plain else 1):
             self.look()
-        state, plans = self.oracle.states[0], []
+        return self.plan_from(self.oracle.states[0], steps, racing=racing)
+
+    def plan_from(
+        self, state: Any, steps: Sequence[Step], *, racing: bool = False
+    ) -> list[list[Planned]]:
+        plans = []
         for step in steps:
             op = self.spec.op(step.op)
             args = {"key": "a", **{name: pool[0] for name, pool in op.pools.items()}}

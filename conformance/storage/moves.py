@@ -10,9 +10,11 @@ from conformance.engine.scenario import Step, step
 from conformance.storage import pools
 from conformance.storage.spec import Op, Spec
 
-_TEXT = st.text('ab \n"\\é😀\u2028', max_size=6)
+_TEXT = st.lists(st.sampled_from('ab \n"\\é😀\u2028'), max_size=6).map("".join)
+_INTEGERS = st.integers(-(2**63), 2**63 - 1)
+_FRACTIONS = st.builds(lambda digits, point: digits / 10**point, _INTEGERS, st.integers(4, 30))
 _JSON = st.recursive(
-    st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(-1e15, 1e15) | _TEXT,
+    st.sampled_from([None, False, True, 0, 1, -1, 0.0, 1.0]) | _INTEGERS | _FRACTIONS | _TEXT,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXT, inner, max_size=3),
     max_leaves=4,
 )

@@ -2,25 +2,18 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from conformance.engine.exploring import Explorer, spread
 from conformance.engine.player import Abandoned
 from conformance.engine.scenario import Step, step
-from conformance.engine.site import Site, end_scenario, opened
-from conformance.engine.stage import Halted, KitError
-from conformance.engine.tracebacks import Raised
-from conformance.engine.values import plain
+from conformance.engine.stage import KitError
 from conformance.faults.power import filesystem, strace
 from conformance.faults.power.cuts import Cut, cuts
-from conformance.storage import client
 from conformance.storage.ledger import Ledger
-from conformance.storage.oracle import Oracle, Seen
-from conformance.storage.spec import Call, Spec
+from conformance.storage.screening import screen
+from conformance.storage.spec import Spec
 from conformance.storage.sweeps import writes
 
 _RULE = "survives-power-loss"
@@ -32,17 +25,16 @@ def power_loss(ledger: Ledger, step: Step) -> None:
     budget = ledger.setup.budget
     tried = spread(found, budget.sweep * 3)
     ledger.tally.points_found[_RULE] += len(found)
-    ledger.tally.points_tried[_RULE] += len(tried)
     movable = not any(ledger.path.name.encode() in data for data in _contents(found))
-    suspects = _screen(ledger, tried, states) if movable else []
+    written_to = budget.points * 2 + 20
+    suspects = screen(ledger, tried, states, written_to) if movable else spread(tried, written_to)
+    ledger.tally.points_tried[_RULE] += len(tried if movable else suspects)
     loss = damage = None
-    for cut in [*spread(suspects, budget.points * 4), *spread(tried, budget.points * 2 + 20)]:
+    for cut in spread(suspects, budget.points * 6):
         if not (failed := _examine(ledger, cut, states[cut.marks : cut.marks + 2], movable)):
             ledger.exercised(_RULE)
-        elif broken := _examine(
-            ledger, cut, states[: cut.marks + 2], movable
-        ):  # not even an older state
-            damage = damage or (broken, cut)
+        elif broken := _examine(ledger, cut, states[: cut.marks + 2], movable):
+            damage = damage or (broken, cut)  # it is not even an older state
         else:
             loss = loss or (failed, cut)
         if (loss and damage) or (failed and failed.violation and failed.violation.is_hang):
@@ -78,44 +70,6 @@ def _record(ledger: Ledger, steps: Sequence[Step]) -> tuple[list[Any], list[int]
     return states, shown, cuts(strace.syscalls(trace), ledger.path)
 
 
-def _screen(ledger: Ledger, tried: Sequence[Cut], states: Sequence[Any]) -> list[Cut]:
-    """Open and read every disk, all in one command. Returns those that look wrong."""
-    spec, looks = ledger.spec, ledger.looks()
-    paths = ledger.new_path(cleaned=False)
-    with suppress(Halted):
-        ledger.stage.run(_read_each, spec, [cut.image for cut in tried], paths, looks)
-    seen = ledger.stage.news
-    suspects = list(tried[len(seen) :][:1])  # the one that it hung or died on
-    for cut, answers in zip(tried, seen, strict=False):
-        oracle = Oracle(spec)
-        oracle.states = list(states[cut.marks : cut.marks + 2])
-        if isinstance(answers, Raised) or not all(map(oracle.admit, map(Seen, looks, answers))):
-            suspects.append(cut)
-        else:
-            ledger.exercised(_RULE)
-    return suspects
-
-
-async def _read_each(
-    site: Site,
-    spec: Spec[Any],
-    images: Sequence[filesystem.Image],
-    parent: Path,
-    looks: Sequence[Call],
-) -> None:
-    async def read(path: Path) -> list[Any]:
-        async with spec.connect(partial(opened, site.subject.factory, path)) as subject:
-            return [plain(await spec.perform(subject, look, client.Loan())) for look in looks]
-
-    for number, image in enumerate(images):
-        path = parent / f"{parent.name}_{number}"
-        path.mkdir()
-        filesystem.restore(image, path)
-        site.report(await site.attempt(read(path)))
-        await end_scenario(site, [path])
-        shutil.rmtree(path, ignore_errors=True)
-
-
 def _contents(found: Sequence[Cut]) -> set[bytes]:
     return {data for cut in found for data in cut.image.values() if data}
 
@@ -142,11 +96,8 @@ def _convict(ledger: Ledger, survivor: Ledger, cut: Cut, shown: list[int], messa
     ledger.say(f"power_cut()  # {cut.where}", lane="faults", mark="crash")
     for span in survivor.spans[1:] if survivor.spans[1:] else survivor.spans:
         ledger.say(span.text, lane=span.lane, mark=span.mark)
-    ledger.fail(
-        replace(
-            survivor.violation, rules=(_RULE,), symptom=message.partition(",")[0], message=message
-        )
-    )
+    symptom = message.partition(",")[0]
+    ledger.fail(replace(survivor.violation, rules=(_RULE,), symptom=symptom, message=message))
 
 
 def sweep(explorer: Explorer) -> None:
@@ -154,5 +105,9 @@ def sweep(explorer: Explorer) -> None:
     write = spec.warm_up[0]
     others = [step(op.name) for op in writes(spec) if op.name != write.op]
     explorer.play(step("power_loss", *spec.warm_up, write.but(value="past-8k"), *others, write))
+
+
+def sweep_after_a_restart(explorer: Explorer) -> None:
+    write = explorer.setup.spec.warm_up[0]
     if explorer.budget.examples and explorer.backend == "asyncio":
         explorer.play(step("power_loss", write, step("reopen"), write, write.but(key="b")))

@@ -6,7 +6,7 @@ from functools import partial
 from conformance.engine.exploring import Explorer, Probe
 from conformance.engine.player import Setup
 from conformance.engine.scenario import step
-from conformance.storage import crashes, outages, races, subscribing, sweeps, upkeep
+from conformance.storage import cancels, crashes, outages, races, subscribing, sweeps, upkeep
 from conformance.storage.ledger import PROCESS, SECOND
 from conformance.storage.player import StoragePlayer
 
@@ -20,9 +20,10 @@ def probes(setup: Setup) -> Iterator[Probe]:
     if setup.durable:
         yield _about_data("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
     if setup.shares:
-        yield _probe("cancel and share", "cancel-is-atomic", sweeps.cancels_beside_a_second_handle)
+        yield _probe("cancel and share", "cancel-is-atomic", cancels.sweep_beside_a_second_handle)
     yield _about_data("kills", "survives-kill", crashes.kill_sweep)
     yield _about_data("power loss", "survives-power-loss", outages.sweep)
+    yield _about_data("power loss, restarted", "survives-power-loss", outages.sweep_after_a_restart)
     yield _probe("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
     yield _about_data("full disk", "survives-full-disk", crashes.full_disk_sweep)
     yield _probe("subscribing", "subscribe-is-gapless", subscribing.sweep)
@@ -32,7 +33,7 @@ def probes(setup: Setup) -> Iterator[Probe]:
     if not setup.cannot_fork:
         yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
     for op in setup.spec.ops:
-        yield _probe(f"cancel {op.name}", _CANCEL, partial(sweeps.cancels, op=op))
+        yield _probe(f"cancel {op.name}", _CANCEL, partial(cancels.sweep, op=op))
     yield _about_data("values", "values-round-trip", sweeps.values)
     yield _about_data("paging", "paging-is-exact", sweeps.paging)
     yield _about_data("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)

@@ -12,7 +12,7 @@ import anyio.lowlevel
 
 from conformance.engine.exploring import Explorer
 from conformance.engine.player import Abandoned, Violation
-from conformance.engine.scenario import Step, step
+from conformance.engine.scenario import Scenario, Step, step
 from conformance.engine.site import Site, close_handle
 from conformance.engine.stage import Stuck
 from conformance.engine.tracebacks import Raised
@@ -260,15 +260,20 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
     for start in (spec.warm_up, ()):
         race = step("together", write, spec.contenders[0], **handles)
         explorer.play(*start, race, write)
+    warm: list[Scenario] = []
+    fresh: list[Scenario] = []
     for turn in range(explorer.budget.races):
         chosen = contests[:3]
         if turn < explorer.budget.races // 3:
             chosen += explorer.sample(contests[3:], None if turn == 0 and not across else 10)
         for before, calls in chosen:
-            race = step(
-                "together", *calls, schedule=explorer.random.randrange(turn * 3 + 1), **handles
-            )
-            explorer.play(*before, race, write, *restart(explorer)[: turn % 2 * 2])
+            schedule = explorer.random.randrange(turn * 3 + 1)
+            race = step("together", *calls, schedule=schedule, **handles)
+            (warm if before else fresh).append([*before, race, write, LOOK])
+    reopen = restart(explorer)[1:]
+    explorer.play_in_rows(warm, reopen)
+    for turn, scenario in enumerate(fresh):
+        explorer.play(*scenario, *reopen[: turn % 2])
     for outer in (op for op in spec.ops if op.iterates and not across):
         for inner in (*(step(op.name) for op in reads(spec)), write):
             explorer.play(write, write, step("meanwhile", step(outer.name), inner), LOOK)

@@ -1,12 +1,11 @@
-"""Short scenarios that try each argument, value, id and cancel point in turn."""
+"""Short scenarios that try each argument, value and id in turn."""
 
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 from conformance.engine.exploring import Explorer
-from conformance.engine.scenario import Scenario, Step, step
-from conformance.faults import cancel
+from conformance.engine.scenario import Step, step
 from conformance.storage import pools
 from conformance.storage.spec import Op, Spec
 
@@ -54,8 +53,9 @@ def basics(explorer: Explorer) -> None:
     explorer.play(*spec.warm_up)
     for op in spec.ops:
         explorer.play(step(op.name))
-    for varied in explorer.sample(each for op in writes(spec) for each in variations(op)):
-        explorer.play(*spec.warm_up, varied, *plain_reads, LOOK, *spec.warm_up, *plain_reads)
+    varied = explorer.sample(each for op in writes(spec) for each in variations(op))
+    ending = [*plain_reads, LOOK, *spec.warm_up, *plain_reads]
+    explorer.play_in_rows([[*spec.warm_up, each, *ending] for each in varied])
     for op in writes(spec):
         others = [each.but(key="b") for each in spec.warm_up]
         explorer.play(*spec.warm_up, *others, step(op.name), LOOK, *spec.warm_up, *plain_reads)
@@ -118,9 +118,10 @@ def failures(explorer: Explorer) -> None:
     doomed = [step(op.name, value=pools.UNSTORABLE) for op in writes(spec) if op.takes_value]
     doomed += [each for op in writes(spec) for each in variations(op) if each.args]
     for failing in explorer.sample(doomed):
-        explorer.play(*spec.warm_up, failing, write, *restart(explorer), write)
+        tally = explorer.play(*spec.warm_up, failing, write, *restart(explorer), write).tally
         explorer.play(failing, write, *restart(explorer))
-        if elsewhere := other_handle(explorer, write.but(key="b")):
+        elsewhere = other_handle(explorer, write.but(key="b"))
+        if elsewhere and tally.exercised["failed-write-is-atomic"]:
             explorer.play(*spec.warm_up, failing, *elsewhere)
 
 
@@ -136,48 +137,8 @@ def ids(explorer: Explorer) -> None:
 
 def aliasing(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
+    scenarios = []
     for varied in explorer.sample(each for op in spec.ops for each in variations(op)):
-        scribbled = step("scribble", varied)
-        explorer.play(*spec.warm_up, scribbled, varied if not spec.op(varied.op).writes else LOOK)
-
-
-def cancels(explorer: Explorer, op: Op) -> None:
-    spec: Spec[Any] = explorer.setup.spec
-    write, victim = spec.warm_up[0], step(op.name)
-    ending = [write, *restart(explorer)]
-    # What comes before the cancel, the calls that it wraps, and what comes later.
-    shapes: list[tuple[Any, Any, Any]] = [
-        *((spec.warm_up, (victim, each), ending) for each in spec.contenders)
-    ]
-    if op.writes:
-        later = [LOOK, step("retry"), *ending] if op.overwrites else ending[1:]
-        shapes.insert(0, (spec.warm_up, (victim,), later))
-    if op.name == write.op:
-        shapes.append(((), (victim, write), ending))  # the first call often sets things up
-    # The operations share one budget, and a write, which can do more harm, gets twice as much.
-    share = explorer.budget.sweep // (len(spec.ops) * (4 if op.writes else 8))
-    styles = cancel.styles(explorer.backend)
-    always = [(shape, styles[0]) for shape in (shapes if op.writes else shapes[:1])]
-    always += [(shapes[0], style) for style in styles if not style]  # a plain cancel scope
-    rest = [each for each in product(shapes, styles) if each not in always]
-    for shape, style in [*always, *explorer.sample(rest, max(share - len(always), 1))]:
-        _cancel_everywhere(explorer, style, *shape)
-
-
-def cancels_beside_a_second_handle(explorer: Explorer) -> None:
-    """The second handle writes before the first is used again, which could hide a held lock."""
-    spec: Spec[Any] = explorer.setup.spec
-    later = other_handle(explorer, spec.warm_up[0].but(key="b"))
-    for op in spec.ops if later else ():
-        for style in cancel.styles(explorer.backend)[: 2 if op.writes else 1]:
-            _cancel_everywhere(explorer, style, spec.warm_up, (step(op.name),), later)
-
-
-def _cancel_everywhere(
-    explorer: Explorer, style: dict[str, str], before: Scenario, calls: Scenario, later: Scenario
-) -> None:
-    explorer.outcome.tally.excuses |= cancel.EXCUSES
-    most = 3 if style.get("when") == "tick" else max(explorer.budget.points, 12)
-    for point in cancel.points(style, most):
-        if not explorer.play(*before, Step("cancel", point, tuple(calls)), *later).faults_landed:
-            break
+        read_again = [] if spec.op(varied.op).writes else [varied]
+        scenarios.append([*spec.warm_up, step("scribble", varied), *read_again, LOOK])
+    explorer.play_in_rows(scenarios)

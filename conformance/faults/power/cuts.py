@@ -30,6 +30,7 @@ def cuts(trace: Iterable[Syscall], path: Path) -> list[Cut]:
     """Each different disk for each number of marks. `path` was empty when the trace began."""
     replay, marks, last = _Replay(path), 0, "the start"
     found: dict[object, Cut] = {}
+    contents: dict[bytes | None, bytes | None] = {}  # one copy of each, to keep and to send
     for call in trace:
         if call.name == "write" and call.args[0] == "-1" and call.data == MARK:
             marks += 1
@@ -38,6 +39,7 @@ def cuts(trace: Iterable[Syscall], path: Path) -> list[Cut]:
         else:
             continue
         for how, image in replay.files.after_power_loss():
+            image = {name: contents.setdefault(data, data) for name, data in image.items()}
             found.setdefault((marks, *image.items()), Cut(marks, f"after {last}: {how}", image))
     modelled = replay.files.as_cached()
     for name in disk.sizes(path):

@@ -3,6 +3,7 @@
 Syncing a file saves its data, and syncing a folder saves its names. Neither saves the other.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -144,9 +145,10 @@ class Filesystem:
 def restore(image: Image, path: Path) -> None:
     for name, content in image.items():
         if content is None:
-            (path / name).mkdir()
+            os.mkdir(f"{path}/{name}")
         else:
-            (path / name).write_bytes(content)
+            with open(f"{path}/{name}", "wb", buffering=0) as file:
+                file.write(content)
 
 
 def _image(nodes: dict[str, Node], survivors: Callable[[File], list[Write]]) -> Image:

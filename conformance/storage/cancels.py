@@ -1,0 +1,65 @@
+"""The sweeps that cancel each storage call at each of its awaits."""
+
+from dataclasses import dataclass
+from itertools import count, islice, product
+from typing import Any
+
+from conformance.engine.exploring import Explorer
+from conformance.engine.scenario import Scenario, Step, step
+from conformance.faults import cancel
+from conformance.storage.spec import Op, Spec
+from conformance.storage.sweeps import LOOK, other_handle, restart
+
+
+@dataclass(frozen=True)
+class _Shape:
+    before: Scenario
+    calls: Scenario  # the one to cancel, and any that follow it at once
+    later: Scenario
+    last: Scenario = ()  # comes once for a whole row of points
+    alone: bool = False  # each point needs a subject of its own
+
+
+def sweep(explorer: Explorer, op: Op) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    write, victim, reopen = spec.warm_up[0], step(op.name), restart(explorer)
+    shapes = [
+        _Shape(spec.warm_up, (victim, each), [write, LOOK], reopen[1:]) for each in spec.contenders
+    ]
+    if op.writes:
+        later = [LOOK, step("retry"), write] if op.overwrites else []
+        shapes.insert(0, _Shape(spec.warm_up, [victim], later, reopen, alone=True))
+    if op.name == write.op:  # the first call often sets things up
+        shapes.append(_Shape((), (victim, write), [write], reopen, alone=True))
+    # The operations share one budget, and a write, which can do more harm, gets twice as much.
+    share = explorer.budget.sweep // (len(spec.ops) * (4 if op.writes else 8))
+    styles = cancel.styles(explorer.backend)
+    always = [(shape, styles[0]) for shape in (shapes if op.writes else shapes[:1])]
+    always += [(shapes[0], style) for style in styles if not style]  # a plain cancel scope
+    rest = [each for each in product(shapes, styles) if each not in always]
+    for shape, style in [*always, *explorer.sample(rest, max(share - len(always), 1))]:
+        _cancel_everywhere(explorer, shape, style)
+
+
+def sweep_beside_a_second_handle(explorer: Explorer) -> None:
+    """The second handle writes before the first is used again, which could hide a held lock."""
+    spec: Spec[Any] = explorer.setup.spec
+    visit = other_handle(explorer, spec.warm_up[0].but(key="b"))
+    for op in spec.ops if visit else ():
+        for style in cancel.styles(explorer.backend)[: 2 if op.writes else 1]:
+            shape = _Shape(spec.warm_up, [step(op.name)], [*visit, LOOK])
+            _cancel_everywhere(explorer, shape, style)
+
+
+def _cancel_everywhere(explorer: Explorer, shape: _Shape, style: dict[str, str]) -> None:
+    explorer.outcome.tally.excuses |= cancel.EXCUSES
+    most = 3 if style.get("when") == "tick" else max(explorer.budget.points, 12)
+    scenarios = (
+        [*shape.before, Step("cancel", point, tuple(shape.calls)), *shape.later]
+        for point in cancel.points(style, most)
+    )
+    longest = 1 if shape.alone else explorer.row
+    for length in count(2):  # short at first, as most calls have few awaits
+        row = list(islice(scenarios, min(length, longest)))
+        if not row or explorer.play_in_rows(row, shape.last) < len(row):
+            break
