@@ -13,7 +13,12 @@ RESUME = step("resume")
 RESTART = step("restart")
 _TOOL = step("run", script=["tool"])
 _LONG = step("run", script=["tool"] * 26, max_steps=50)  # over 100 records and 50 messages
-_SEAMS = ("append", "model", "execute", "emit")
+_CALLS_OF = {
+    "runtime": ("append", "model", "execute", "emit"),
+    "store": ("append",),
+    "sink": ("append", "emit"),
+    "parser": ("model", "execute"),
+}
 
 
 def play(explorer: Explorer, *scenario: Step) -> bool:
@@ -33,10 +38,10 @@ def _with_sample(call: Step, sample: Any) -> Step:
 
 
 def sweep(
-    explorer: Explorer, fault: Step, before: list[Step], after: list[Step], seams: Any = _SEAMS
+    explorer: Explorer, fault: Step, before: list[Step], after: list[Step], seams: Any = None
 ) -> None:
-    """Put `fault` at every call of each seam."""
-    for seam in seams:
+    """Put `fault` at every call of each seam. For a seam in place, the host's calls are no test."""
+    for seam in seams or _CALLS_OF[explorer.setup.kind]:
         for nth in range(1, 40):
             if not play(explorer, *before, fault.but(seam=seam, nth=nth), *after):
                 break
@@ -85,7 +90,7 @@ def crashes(explorer: Explorer) -> None:
     for turn in some(explorer, ("garbled", "rejected", "env_fault", "blank")):
         late = step("run", script=[turn, "tool", "tool"])
         play(explorer, step("crash", late, seam="execute", nth=2), RESUME)
-    for run, after in product(some(explorer, runs), (False, True)):
+    for run, after in product(some(explorer, runs), cheap(explorer, (True, False))):
         sweep(explorer, step("crash", run, after=after), [], [RESUME, RESUME])
 
 
@@ -129,6 +134,7 @@ def sink_failures(explorer: Explorer) -> None:
 
 
 def cancels(explorer: Explorer, style: dict[str, str]) -> None:
+    hosted = explorer.setup.kind != "runtime"
     crash = step("crash", _TOOL.but(replay="safe"), seam="execute")
     shapes: list[tuple[list[Step], Step, dict[str, Any]]] = [
         ([], _TOOL, {}),
@@ -146,10 +152,11 @@ def cancels(explorer: Explorer, style: dict[str, str]) -> None:
             ([unsettled], RESUME, {}),
             ([], step("run", script=["garbled"], max_steps=1), {}),
         ]
-        if explorer.setup.kind == "runtime":  # the plainest sweep, made harder at no cost
+        if not hosted:  # the plainest sweep, made harder at no cost
             shapes[0] = ([], _TOOL, {"call_hangs": True})
     for before, call, more in some(explorer, shapes):
-        for point in cancel.points(style, 150 if explorer.setup.kind == "runtime" else 45):
+        call = call.but(pace="sparse") if hosted else call  # so most awaits are the seam's own
+        for point in cancel.points(style, 45 if hosted else 150):
             if not play(explorer, *before, Step("cancel", point | more, (call,)), RESUME):
                 break
 

@@ -222,7 +222,8 @@ class Taps:
 
     async def _pause(self, caller: Caller, seam: str | None) -> None:
         pace = caller.order.args.get("pace", "ticks")
-        ticks = {"instant": 0, "uneven": self._random.choice((0, 0, 1, 2, 5))}.get(pace, 1)
+        uneven = self._random.choice((0, 0, 1, 2, 5))
+        ticks = {"instant": 0, "sparse": int(seam == "model"), "uneven": uneven}.get(pace, 1)
         if caller.cancelled and seam in ("model", "execute"):
             ticks = 12  # time enough for a cancel that is on its way down to arrive
         if seam and _SLOW.get(pace) == seam:

@@ -26,14 +26,17 @@ JUDGES = {
     "files": ["file_journal"],
 }
 
+# Most fall to the first, whose scenarios are among the default profile's.
+EFFORTS = [("quick", ["reads-match-writes", "audit-trail"]), ("quick", []), ("default", [])]
 
-def first_alarm(name, profile, seed):
+
+def first_alarm(name, seed, profile, rules):
     factory = getattr(reference_impls, name)
     durability = {"runtime": "process", "memory_store": "none"}.get(name, "power")
     options = {"durability": durability, "profile": profile, "seed": seed, "backends": ["asyncio"]}
     try:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            report = conformance.check(factory, **options)
+            report = conformance.check(factory, rules=rules, **options)
     except conformance.UsageError:
         return "cannot be opened"
     return next((each.rule for each in report.results if each.verdict == "violated"), None)
@@ -45,8 +48,7 @@ def main(count=60, seed=1):
     for mutant in sample(every, count, seed):
         judges = JUDGES[mutant.module.removeprefix("reference_impls.")]
         with mutant.applied():
-            # Most fall to `quick`, whose scenarios are among the default profile's.
-            alarms = (first_alarm(name, p, seed) for p in ("quick", "default") for name in judges)
+            alarms = (first_alarm(name, seed, *effort) for effort in EFFORTS for name in judges)
             caught = next(filter(None, alarms), None)
         survivors += not caught
         print(f"{caught or 'SURVIVED':28}{mutant}", flush=True)

@@ -1,5 +1,6 @@
-"""Checked calls, kill points and power-loss states a second on one job, beside the plain way."""
+"""Checked calls, kill points and power-loss states a second, beside the plain way."""
 
+import statistics
 import time
 from contextlib import contextmanager
 
@@ -10,15 +11,18 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 import reference_impls
 from conformance import Subject, checking, planning
+from conformance.engine import workers
 from conformance.engine.exploring import Explorer
 from conformance.engine.machines import generating
+from conformance.engine.player import Tally
 from conformance.engine.scenario import step
 from conformance.storage import client
 from conformance.storage.player import StoragePlayer
 from conformance.storage.spec import Serials
 from conformance.storage.specs.store import StoreSpec
 
-UNFAULTED = ("basics", "values", "paging", "failures", "ids", "aliasing", "machine", "a long log")
+UNFAULTED = ("machine", "a long log", "values", "ids", "basics", "failures", "paging", "aliasing")
+POWER = ("power loss", "power loss, restarted")
 
 
 @contextmanager
@@ -29,15 +33,24 @@ def surveyed(factory, **options):
         yield setup
 
 
-def rate(count, work):
-    started = time.perf_counter()
-    result = work()
-    return count(result) / (time.perf_counter() - started)
+def rate(count, *args, **keywords):
+    """The median of five."""
+
+    def once():
+        started = time.perf_counter()
+        return count(*args, **keywords) / (time.perf_counter() - started)
+
+    return statistics.median(once() for _ in range(5))
 
 
-def explore(setup, names):
-    probes = [probe for probe in planning.probes(setup, "asyncio") if probe.name in names]
-    return [Explorer(setup, "asyncio", probe, []).run().tally for probe in probes]
+def explore(setup, names, jobs):
+    """In worker processes, as a check does it."""
+    probes = {probe.name: probe for probe in planning.probes(setup, "asyncio")}
+    explorers = [Explorer(setup, "asyncio", probes[name], []).run for name in names]
+    total = Tally()
+    for _, outcome in workers.run_all(explorers, jobs):
+        total.add(outcome.tally)
+    return total
 
 
 def plain_machine():
@@ -68,7 +81,7 @@ def plain_machine():
             checked.append(op)
 
     run_state_machine_as_test(seed(1)(Plain), settings=generating(100, 30))
-    return checked
+    return len(checked)
 
 
 def kill_points(setup, count, *, new_interpreter):
@@ -85,25 +98,30 @@ def kill_points(setup, count, *, new_interpreter):
     return count
 
 
-def main():
-    rate(len, plain_machine)  # neither side should pay for warming Hypothesis up
-    with surveyed(reference_impls.memory_store, durability="none") as setup:
-        kit = rate(
-            lambda t: sum(each.exercised["no-hang"] for each in t),
-            lambda: explore(setup, UNFAULTED),
-        )
-    plain = rate(len, plain_machine)
-    print(f"checked calls/s {kit:,.0f}, plain machine {plain:,.0f}: {kit / plain:.1f}x")
+def checked_calls(setup, jobs):
+    return explore(setup, UNFAULTED, jobs).exercised["no-hang"]
 
+
+def power_loss_states(setup, jobs):
+    return explore(setup, POWER, jobs).points_tried["survives-power-loss"]
+
+
+def main():
     with surveyed(reference_impls.sqlite_store, durability="power") as setup:
-        forked = rate(int, lambda: kill_points(setup, 200, new_interpreter=False))
-        fresh = rate(int, lambda: kill_points(setup, 15, new_interpreter=True))
+        forked = rate(kill_points, setup, 100, new_interpreter=False)
+        fresh = rate(kill_points, setup, 5, new_interpreter=True)
         print(f"kill points/s {forked:.0f}, new interpreter {fresh:.1f}: {forked / fresh:.1f}x")
-        states = rate(
-            lambda t: t[0].points_tried["survives-power-loss"],
-            lambda: explore(setup, ["power loss"]),
-        )
-        print(f"power-loss states/s on SQLite {states:,.0f}")
+        for jobs in (1, workers.cores()):
+            print(
+                f"power-loss states/s, {jobs} job(s): {rate(power_loss_states, setup, jobs):,.0f}"
+            )
+
+    plain = rate(plain_machine)
+    print(f"checked calls/s, plain machine: {plain:,.0f}")
+    with surveyed(reference_impls.memory_store, durability="none") as setup:
+        for jobs in (1, workers.cores()):
+            kit = rate(checked_calls, setup, jobs)
+            print(f"checked calls/s, {jobs} job(s): {kit:,.0f}, {kit / plain:.1f}x")
 
 
 if __name__ == "__main__":
