@@ -22,12 +22,13 @@ class UsageError(ValueError):
     """An option is wrong, or the subject cannot be loaded or opened. The message has the fix."""
 
 
-def require_choice(what: str, value: object, choices: Collection[str]) -> None:
+def require_choice(what: str, value: object, choices: Collection[str], within: str = "") -> None:
     if isinstance(value, str) and value in choices:
         return
     close = get_close_matches(str(value), choices, n=1)
     fix = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
-    raise UsageError(f"unknown {what} {value!r}: {fix}")
+    place = f" in {within}" if within else ""
+    raise UsageError(f"unknown {what} {value!r}{place}: {fix}")
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,9 @@ class Subject:
             raise UsageError("known maps each rule to a reason: known={'no-hang': 'why'}")
         for entry, reason in self.known.items():
             scoped = re.fullmatch(r"(.*)\[(.*)\]", str(entry))
-            require_choice("rule in known", scoped[1] if scoped else entry, RULES)
+            require_choice("rule", scoped[1] if scoped else entry, RULES, within="known")
             if scoped:
-                require_choice("back end in known", scoped[2], BACKENDS)
+                require_choice("back end", scoped[2], BACKENDS, within="known")
             if not isinstance(reason, str) or not reason.strip():
                 raise UsageError(f"known[{entry!r}] needs a reason, as text")
 

@@ -73,7 +73,7 @@ def _import_file(file: Path) -> ModuleType:
 def _attribute(holder: Any, name: str) -> Any:
     if not hasattr(holder, name):
         public = [each for each in dir(holder) if not each.startswith("_")]
-        require_choice(f"name in {getattr(holder, '__name__', holder)}", name, public)
+        require_choice("name", name, public, within=getattr(holder, "__name__", str(holder)))
     return getattr(holder, name)
 
 

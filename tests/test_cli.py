@@ -37,7 +37,7 @@ def subjects(in_a_scratch_folder):
         ("check subjects", "module:factory"),
         ("check absent:store", "Install it"),
         ("check absent.py:store", "there is no file"),
-        ("check subjects:raise", "did you mean 'raises'"),
+        ("check subjects:raise", "unknown name 'raise' in subjects: did you mean 'raises'"),
         ("check subjects:raises", "ConnectionError: no server"),
         ("check subjects:no_path", "one argument, `path`"),
         ("check subjects:shared", "lambda path: MemoryStore(...)"),

@@ -46,7 +46,7 @@ def load(hint: Any, value: Any, where: str) -> Any:
 def load_keys(hints: Mapping[str, Any], table: Any, where: str) -> dict[str, Any]:
     """A table whose keys are all optional."""
     for key in load(dict, table, where):
-        require_choice(f"key in {where}:", key, hints)
+        require_choice("key", key, hints, within=where)
     return {key: load(hints[key], value, f"{where}.{key}") for key, value in table.items()}
 
 
