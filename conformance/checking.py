@@ -4,14 +4,14 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from conformance import planning, scheduling, targets, verdicts
 from conformance.engine import replays
-from conformance.engine.exploring import Outcome
+from conformance.engine.exploring import Finding, Outcome
 from conformance.engine.player import Setup
 from conformance.engine.scratch import scratch_folder
 from conformance.engine.stage import KitError
@@ -37,6 +37,12 @@ class Job:
     replay_command: str | None = None  # with "{}" for the file
     progress: scheduling.Progress = lambda done, total, probe: None
 
+    def command_to_replay(self, file: str) -> str:
+        if self.replay_command:
+            return self.replay_command.replace("{}", shlex.quote(file))
+        command = f"seam-conformance replay {shlex.quote(file)}"
+        return command if self.target else f"{command} --target MODULE:FACTORY"
+
 
 def check(
     subject: Subject | Factory,
@@ -51,12 +57,8 @@ def check(
     Raises `UsageError` if an option is wrong or the subject cannot be opened.
     """
     subject = as_subject(subject, **options)
-    factory = subject.factory
-    target = targets.name_of(factory)
-    name = (
-        target
-        or f"{getattr(factory, '__module__', '')}:{getattr(factory, '__qualname__', 'factory')}"
-    )
+    target = targets.name_of(subject.factory)
+    name = target or targets.label_of(subject.factory)
     return run(Job(subject, name, target, [rules] if isinstance(rules, str) else rules, jobs))
 
 
@@ -66,9 +68,8 @@ def machine(
     """A Hypothesis machine for the subject, to run under your own settings, in this process."""
     from conformance.engine import machines
 
-    job = Job(
-        as_subject(factory, kind=kind, **options), kind, cannot_fork="it runs under Hypothesis"
-    )
+    subject = as_subject(factory, kind=kind, **options)
+    job = Job(subject, kind, cannot_fork="it runs under Hypothesis")
     with surveyed(job) as (first, backends):
         backend = next(iter(backends))
 
@@ -83,37 +84,30 @@ def machine(
 def run(job: Job) -> Report:
     started = time.monotonic()
     with surveyed(job) as (setup, skips):
-        applicable = rules_for(setup.kind)
-        rules = [rule for rule in RULES if rule in (job.rules or applicable)]
-        excluded = planning.not_applicable(setup)
-        excluded |= {
-            r: f"it does not apply to a {setup.kind}" for r in rules if r not in applicable
-        }
+        rules = [rule for rule in RULES if rule in (job.rules or rules_for(setup.kind))]
+        excluded = _excluded(setup, rules)
         backends = [backend for backend, skip in skips.items() if not skip]
         setup = replace(setup, rules=set(rules) - excluded.keys())
         saved = list(replays.saved_for(job.name))
         outcomes = scheduling.explore(setup, backends, saved, job.jobs, job.progress)
-    if (
-        "trio" in outcomes
-        and not job.subject.backends
-        and verdicts.only_runs_on_asyncio(outcomes["trio"])
-    ):
+    if not job.subject.backends and verdicts.only_runs_on_asyncio(outcomes.get("trio", Outcome())):
         skips["trio"] = "it does not run on trio (it calls asyncio)"
-    results: list[Result] = []
-    for backend, skip in skips.items():
-        outcome = Outcome() if skip else outcomes[backend]
-        _save_replays(job, setup, backend, outcome, rules)
-        results += [
-            verdicts.result(job.subject, r, backend, outcome, skip or excluded.get(r))
-            for r in rules
-        ]
+    judged = {
+        backend: Outcome() if skip else _with_replays(job, setup, backend, outcomes[backend], rules)
+        for backend, skip in skips.items()
+    }
+    results = tuple(
+        verdicts.result(job.subject, rule, backend, outcome, skips[backend] or excluded.get(rule))
+        for rule in rules
+        for backend, outcome in judged.items()
+    )
     return Report(
         subject=job.name,
         kind=setup.kind,
         seed=setup.seed,
         profile=job.subject.profile,
         durability=job.subject.durability,
-        results=tuple(sorted(results, key=lambda result: rules.index(result.rule))),
+        results=results,
         warnings=tuple(verdicts.unreproduced(job.subject, results)),
         seconds=time.monotonic() - started,
     )
@@ -121,30 +115,24 @@ def run(job: Job) -> Report:
 
 def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
     """Play one saved failure. The result holds if it no longer fails."""
-    options = {
-        "kind": saved.kind,
-        "backends": [saved.backend],
-        "seed": saved.seed,
-        "durability": saved.durability,
-    }
-    with surveyed(replace(job, subject=as_subject(job.subject, **options)), replaying=True) as (
-        setup,
-        _,
-    ):
+    subject = replace(
+        job.subject,
+        kind=saved.kind,
+        backends=[saved.backend],
+        seed=saved.seed,
+        durability=saved.durability,
+    )
+    with surveyed(replace(job, subject=subject), replaying=True) as (setup, _):
         try:
-            found = scheduling.play_saved(setup, saved, silent=silent)
+            result = verdicts.replayed(saved, scheduling.play_saved(setup, saved, silent=silent))
         except KitError as error:
             result = Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))
-        else:
-            shown = (found.counterexample,) if found else ()
-            verdict = Verdict.VIOLATED if found else Verdict.HOLDS
-            message = shown[0].message if shown else "the saved steps no longer fail"
-            result = Result(saved.rule, saved.backend, verdict, 1, message, shown)
     return Report(job.name, saved.kind, saved.seed, "replay", saved.durability, (result,))
 
 
 @contextmanager
 def surveyed(job: Job, *, replaying: bool = False) -> Iterator[tuple[Setup, dict[str, str | None]]]:
+    """The setup, and for each back end the reason to skip it, if there is one."""
     if targets.LOADING in os.environ:
         raise UsageError("a module calls check() as it is imported: guard that with __name__")
     for rule in job.rules:
@@ -158,31 +146,34 @@ def surveyed(job: Job, *, replaying: bool = False) -> Iterator[tuple[Setup, dict
         yield survey(setup, replaying=replaying)
 
 
-def _save_replays(job: Job, setup: Setup, backend: str, outcome: Outcome, rules: list[str]) -> None:
-    shown = [
-        f
-        for rule in rules
-        for f in verdicts.distinct([f for f in outcome.findings if rule in f.rules])
-    ]
-    for index, finding in enumerate(outcome.findings):
-        if not any(finding is each for each in shown):
-            continue
+def _excluded(setup: Setup, rules: Sequence[str]) -> dict[str, str]:
+    """The rules that cannot be checked on this subject, each with the reason."""
+    foreign = [rule for rule in rules if rule not in rules_for(setup.kind)]
+    reason = f"it does not apply to a {setup.kind}"
+    return planning.not_applicable(setup) | dict.fromkeys(foreign, reason)
+
+
+def _with_replays(
+    job: Job, setup: Setup, backend: str, outcome: Outcome, rules: Sequence[str]
+) -> Outcome:
+    """Saves a replay of each finding that the report will show."""
+
+    def save(finding: Finding) -> Finding:
         saved = replays.Replay(
-            job.name,
-            job.target,
-            setup.kind,
-            job.subject.durability,
-            setup.seed,
-            backend,
-            finding.rules[0],
-            finding.player,
-            finding.scenario,
+            subject=job.name,
+            target=job.target,
+            kind=setup.kind,
+            durability=job.subject.durability,
+            seed=setup.seed,
+            backend=backend,
+            rule=finding.rules[0],
+            player=finding.player,
+            steps=finding.scenario,
         )
         file = str(saved.save())
-        template = job.replay_command or "seam-conformance replay {}" + (
-            "" if job.target else " --target MODULE:FACTORY"
-        )
-        command = template.replace("{}", shlex.quote(file))
-        outcome.findings[index] = replace(
-            finding, counterexample=replace(finding.counterexample, replay=file, command=command)
-        )
+        example = replace(finding.counterexample, replay=file, command=job.command_to_replay(file))
+        return replace(finding, counterexample=example)
+
+    shown = {id(finding) for rule in rules for finding in verdicts.shown_under(rule, outcome)}
+    findings = [save(each) if id(each) in shown else each for each in outcome.findings]
+    return replace(outcome, findings=findings)

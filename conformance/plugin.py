@@ -68,6 +68,5 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         groups: dict[str, str] = {}
         for item in items:
             if (name := suite_of(item.nodeid)) and not item.get_closest_marker("xdist_group"):
-                item.add_marker(
-                    pytest.mark.xdist_group(groups.setdefault(name, f"suite{len(groups)}"))
-                )
+                group = groups.setdefault(name, f"suite{len(groups)}")
+                item.add_marker(pytest.mark.xdist_group(group))

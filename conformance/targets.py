@@ -48,6 +48,11 @@ def name_of(factory: object) -> str | None:
     return f"{os.path.relpath(file)}:{name}"
 
 
+def label_of(factory: object) -> str:
+    """What to call a factory that no target loads."""
+    return f"{getattr(factory, '__module__', '')}:{getattr(factory, '__qualname__', 'factory')}"
+
+
 def _import_module(name: str) -> ModuleType:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())

@@ -39,16 +39,12 @@ def test_items_verdicts_and_replay():
 
     done = shell("pytest -q -k survives-reopen --conformance-json=out.json --conformance-seed=5")
 
-    assert re.search(r"1 failed, 4 passed, \d+ deselected, 1 xfailed, 1 error", done.stdout), (
-        done.stdout
-    )
+    counts = r"1 failed, 4 passed, \d+ deselected, 1 xfailed, 1 error"
+    assert re.search(counts, done.stdout), done.stdout
     assert "OSError: no server" in done.stdout
     report = json.loads(Path("out.json").read_text())
-    assert [(each["ok"], each["seed"]) for each in report["subjects"]] == [
-        (False, 5),
-        (True, 5),
-        (True, 5),
-    ]
+    outcomes = [(each["ok"], each["seed"]) for each in report["subjects"]]
+    assert outcomes == [(False, 5), (True, 5), (True, 5)]
     assert "TestGroup::test_broken" in report["problems"][0]
     replayed = shell(re.search(r"replay: (.*)", done.stdout)[1])
     assert "1 failed" in replayed.stdout
@@ -63,10 +59,8 @@ def test_the_plugin_and_the_seams_load_nothing_heavy():
 
     program = "import sys, pytest; old = {*sys.modules}; import conformance.plugin"
     program += "; print(*{*sys.modules} - old)"
-    assert set(shell(f"python -c '{program}'").stdout.split()) == {
-        "conformance",
-        "conformance.plugin",
-    }
+    added = set(shell(f"python -c '{program}'").stdout.split())
+    assert added == {"conformance", "conformance.plugin"}
 
 
 def test_a_mistyped_option_is_named():
@@ -76,14 +70,6 @@ def test_a_mistyped_option_is_named():
 
 def test_a_machine_fails_under_hypothesis():
     machine = conformance.machine("store", AcceptsAGap)
+    quick = settings(derandomize=True, deadline=None, database=None, phases=[Phase.generate])
     with pytest.raises(AssertionError, match="contiguous-seq"):
-        run_state_machine_as_test(
-            machine,
-            settings=settings(
-                derandomize=True,
-                deadline=None,
-                report_multiple_bugs=False,
-                database=None,
-                phases=[Phase.generate],
-            ),
-        )
+        run_state_machine_as_test(machine, settings=settings(quick, report_multiple_bugs=False))

@@ -5,25 +5,17 @@ from pathlib import Path
 
 import click
 
+from conformance.cli.options import REPORT_FILE
 from conformance.render import files
 from conformance.render.text import counted, one_line
 from conformance.subject import UsageError
 
+_EXISTING = click.Path(exists=True, path_type=Path)
+
 
 @click.command()
-@click.argument(
-    "paths",
-    metavar="PATH...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, path_type=Path),
-)
-@click.option(
-    "--json",
-    "report",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Also write the findings as JSON.",
-)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_EXISTING)
+@click.option("--json", "report", type=REPORT_FILE, help="Also write the findings as JSON.")
 @click.option("--show", type=click.IntRange(0), default=50, metavar="N", help="Print N. [50]")
 def audit(paths: tuple[Path, ...], report: Path | None, show: int) -> None:
     """Check stored logs: events.jsonl journals, the file store's run logs, or folders of them."""

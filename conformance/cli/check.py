@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from conformance.cli.reporting import ReportFiles, report_options, write_report
+from conformance.cli.options import jobs_option, report_options
+from conformance.render.files import ReportFiles, write_report
 from conformance.subject import UsageError
 
 
@@ -19,7 +20,7 @@ from conformance.subject import UsageError
 @click.option("--seed", type=int, help="Repeats an earlier run. [random]")
 @click.option("--backend", "backends", multiple=True, metavar="asyncio|trio", help="Repeatable.")
 @click.option("--rule", "rules", multiple=True, help="Check only this rule. Repeatable.")
-@click.option("--jobs", type=int, help="Worker processes. [one for each core]")
+@jobs_option
 @click.option("--coverage", is_flag=True, help="List the subject's lines that are never reached.")
 @click.option("--source", multiple=True, help="A module or folder for --coverage. Repeatable.")
 @report_options
@@ -69,8 +70,7 @@ def replay(file: Path, target: str | None) -> None:
             f"{saved.subject} cannot be imported by name: pass --target module:factory, "
             f"or for a suite with fixtures run pytest --conformance-replay={file}"
         )
-    report = checking.replay(
-        checking.Job(targets.load_subject(target), target, target), saved, silent=False
-    )
+    job = checking.Job(targets.load_subject(target), target, target)
+    report = checking.replay(job, saved, silent=False)
     terminal.print_report(report)
     sys.exit(report.exit_status)

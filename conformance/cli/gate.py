@@ -4,12 +4,13 @@ import sys
 
 import click
 
-from conformance.cli.reporting import ReportFiles, report_options, write_reports
+from conformance.cli.options import jobs_option, report_options
+from conformance.render.files import ReportFiles, write_reports
 
 
 @click.command()
 @click.option("--update", is_flag=True, help="Approve the changes, by writing conformance.lock.")
-@click.option("--jobs", type=int, help="Worker processes. [one for each core]")
+@jobs_option
 @report_options
 def gate(update: bool, jobs: int | None, report_files: ReportFiles) -> None:
     """Check what pyproject.toml lists, and fail on any change that is not approved."""

@@ -10,14 +10,10 @@ from conformance.rules import RULES, Rule
 def listing() -> str:
     lines = []
     for group, rules in groupby(RULES.values(), lambda rule: rule.group):
-        lines += [
-            group,
-            *(f" {'*' if r.headline else ' '} {r.name:<28}{r.summary}" for r in rules),
-            "",
-        ]
-    return "\n".join(
-        [*lines, "* one of the six invariants. For more: seam-conformance explain RULE"]
-    )
+        rows = (f" {'*' if rule.headline else ' '} {rule.name:<28}{rule.summary}" for rule in rules)
+        lines += [group, *rows, ""]
+    lines.append("* one of the six invariants. For more: seam-conformance explain RULE")
+    return "\n".join(lines)
 
 
 def explanation(rule: Rule) -> str:

@@ -41,6 +41,15 @@ def write_reports(
         write(file, import_module(f"conformance.render.{name}_report").render(reports, problems))
 
 
+def write_report(report: Report, files: ReportFiles) -> None:
+    """For a command with one subject: its JSON is that subject's report, with no list round it."""
+    from conformance.render import json_report
+
+    write_reports([report], {name: file for name, file in files.items() if name != "json"})
+    if "json" in files:
+        write(files["json"], json_report.render_one(report))
+
+
 def write(file: Path, text: str) -> None:
     with _writing(file):
         file.write_text(text, encoding="utf-8")

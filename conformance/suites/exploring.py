@@ -13,9 +13,10 @@ import pytest
 
 from conformance import checking, targets
 from conformance.engine import replays
+from conformance.engine.workers import cores
 from conformance.render.text import printable
 from conformance.results import Report
-from conformance.subject import Subject, UsageError, as_subject
+from conformance.subject import Subject, UsageError
 from conformance.suites.gathering import EXPLORED
 from conformance.suites.names import CASE, without_case
 
@@ -33,7 +34,7 @@ def report_for(request: pytest.FixtureRequest, default_seed: int) -> Report:
     name = suite_name(request.node)
     if name not in reports:
         try:
-            job = _job(request, name, _seeded(subject, request.config, default_seed), fixtures)
+            job = _job(request, name, _configured(subject, request.config, default_seed), fixtures)
             reports[name] = request.node.stash[EXPLORED] = _explore(job, request.session)
         except UsageError as error:
             reports[name] = error
@@ -60,29 +61,27 @@ def _selected(session: pytest.Session) -> dict[str, _Cases]:
     return session.stash[_SELECTED]
 
 
-def _seeded(subject: Subject, config: pytest.Config, default_seed: int) -> Subject:
+def _configured(subject: Subject, config: pytest.Config, default_seed: int) -> Subject:
+    """pytest's options override the suite's."""
     seeds = (config.option.conformance_seed, subject.seed, default_seed)
-    return as_subject(subject, seed=next(seed for seed in seeds if seed is not None))
+    seed = next(each for each in seeds if each is not None)
+    return replace(subject, seed=seed, profile=config.option.conformance_profile or subject.profile)
 
 
 def _job(
     request: pytest.FixtureRequest, name: str, subject: Subject, fixtures: dict[str, Any]
 ) -> checking.Job:
-    option, factory = request.config.option, subject.factory
+    def factory(path: Path, **more: Any) -> Any:
+        return subject.factory(path=path, **fixtures, **more)
+
     function = f"{request.node.path}::{name.partition('::')[2].partition('[')[0]}"
     selector = shlex.quote(function.removeprefix(f"{Path.cwd()}/"))
     return checking.Job(
-        as_subject(
-            subject,
-            factory=lambda path, **more: factory(path=path, **fixtures, **more),
-            profile=option.conformance_profile or subject.profile,
-        ),
+        replace(subject, factory=factory),
         name,
         target=None if fixtures else targets.name_of(request.function),
         rules={rule for rule, _ in _selected(request.session)[name]},
-        jobs=_share_of_cores(request.session)
-        if option.conformance_jobs is None
-        else option.conformance_jobs,
+        jobs=_jobs(request.session),
         cannot_fork=_why_not_fork(fixtures),
         replay_command=f"pytest {selector} --conformance-replay={{}}",
     )
@@ -98,13 +97,12 @@ def _explore(job: checking.Job, session: pytest.Session) -> Report:
     return replace(report, results=tuple(r for r in report.results if (r.rule, r.backend) in cases))
 
 
-def _share_of_cores(session: pytest.Session) -> int | None:
+def _jobs(session: pytest.Session) -> int:
     """Under xdist, the suites that can run at one time divide the cores among them."""
+    given: int | None = session.config.option.conformance_jobs
     workers: int = getattr(session.config, "workerinput", {}).get("workercount", 1)
     rivals = min(workers, len(_selected(session)))
-    from conformance.engine.workers import cores
-
-    return math.ceil(cores() / rivals)
+    return math.ceil(cores() / rivals) if given is None else given
 
 
 def _why_not_fork(fixtures: dict[str, Any]) -> str | None:

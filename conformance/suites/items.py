@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import pytest
@@ -45,9 +46,7 @@ def suite(kind: str, /, **options: Any) -> Callable[[Callable[..., Any]], Callab
             test.__dict__["conformance_subject"] = subject  # so the command can load it too
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
             setattr(test, name, getattr(factory, name))
-        cases = [
-            (rule, backend) for rule in rules_for(kind) for backend in subject.backends or BACKENDS
-        ]
+        cases = list(product(rules_for(kind), subject.backends or BACKENDS))
         pytest.mark.parametrize(CASE, cases, ids="-".join)(test)
         return test
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from xdist.scheduler import LoadScheduling  # type: ignore[import-untyped]
@@ -24,10 +25,8 @@ class SuiteScheduling(LoadScheduling):  # type: ignore[misc]
             suite = self._suites.get(self.pending[0])
             if suite is None:
                 ahead = self.pending[: goal - len(held)]
-                plain = next(
-                    (n for n, item in enumerate(ahead) if item in self._suites), len(ahead)
-                )
-                super()._send_tests(node, plain)
+                plain = list(takewhile(lambda item: item not in self._suites, ahead))
+                super()._send_tests(node, len(plain))
             elif len(held) < _TO_START:
                 size = sum(item in suite for item in self.pending)
                 self.pending.sort(key=lambda item: item not in suite)
