@@ -104,6 +104,5 @@ class Settings:
             key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
         }
         request = ("max_steps", "replay", "messages")
-        return found | {
-            f"request.{n}": None for n in request if getattr(self, n) != getattr(now, n)
-        }
+        changed = [name for name in request if getattr(self, name) != getattr(now, name)]
+        return found | {f"request.{name}": None for name in changed}

@@ -1,6 +1,6 @@
 """The run rules: small pure functions of an `Episode`, and the order in which they are asked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from conformance.engine.player import Violation
 from conformance.runs.checks import contents, events, interruptions, protocol
@@ -8,31 +8,27 @@ from conformance.runs.checks.breach import Check
 from conformance.runs.history import Episode, steps_in
 
 _SAFETY = (events.write_before_emit, protocol.intent_before_effect)
+_SEQ = protocol.contiguous_seq
+_CANCEL = interruptions.cancel_passes_through
+_ERRORS = interruptions.errors_stop_the_run
 
 # Each check, and the earlier ones whose breach would make its own a mere consequence.
 _ORDER: dict[Check, Sequence[Check]] = {
     interruptions.accepts_equal_settings: (),
     interruptions.cancel_passes_through: (),
     protocol.contiguous_seq: (),
-    events.write_before_emit: (protocol.contiguous_seq, interruptions.cancel_passes_through),
-    protocol.intent_before_effect: (protocol.contiguous_seq, interruptions.cancel_passes_through),
-    interruptions.errors_stop_the_run: (protocol.contiguous_seq,),
-    events.no_reemit_on_resume: (protocol.contiguous_seq,),
-    events.sink_failure_contained: (protocol.contiguous_seq,),
-    events.per_run_failure_count: (
-        interruptions.cancel_passes_through,
-        events.sink_failure_contained,
-    ),
-    events.emit_every_step: (protocol.contiguous_seq, events.sink_failure_contained),
+    events.write_before_emit: (_SEQ, _CANCEL),
+    protocol.intent_before_effect: (_SEQ, _CANCEL),
+    interruptions.errors_stop_the_run: (_SEQ,),
+    events.no_reemit_on_resume: (_SEQ,),
+    events.sink_failure_contained: (_SEQ,),
+    events.per_run_failure_count: (_CANCEL, events.sink_failure_contained),
+    events.emit_every_step: (_SEQ, events.sink_failure_contained),
     contents.snapshot_is_stored: (),
-    contents.audit_trail: (protocol.contiguous_seq, interruptions.errors_stop_the_run),
-    contents.history_matches_log: (protocol.contiguous_seq, interruptions.errors_stop_the_run),
-    protocol.one_terminal_record: (
-        protocol.contiguous_seq,
-        interruptions.cancel_passes_through,
-        interruptions.errors_stop_the_run,
-    ),
-    contents.result_matches_log: (protocol.contiguous_seq, interruptions.errors_stop_the_run),
+    contents.audit_trail: (_SEQ, _ERRORS),
+    contents.history_matches_log: (_SEQ, _ERRORS),
+    protocol.one_terminal_record: (_SEQ, _CANCEL, _ERRORS),
+    contents.result_matches_log: (_SEQ, _ERRORS),
 }
 # After a breach of any other, `follows_the_loop` would only say the same again.
 _LEAVE_THE_ORDER_ALONE = {
@@ -61,7 +57,7 @@ def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
     return list(found.values()), held - {breach.rules[0] for breach in found.values()}
 
 
-def _what_applies(episode: Episode) -> tuple[Sequence[Check], Iterator[str] | Sequence[str]]:
+def _what_applies(episode: Episode) -> tuple[Sequence[Check], Iterable[str]]:
     misdirected = bool(episode.before) == (episode.order.op == "run")
     if misdirected or episode.differences:
         if episode.of("cancel", "crash", "kill", "fail", "rival"):

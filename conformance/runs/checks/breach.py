@@ -1,10 +1,10 @@
 """What a check yields."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from conformance.engine.player import Violation
+from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, same
 from conformance.runs.history import Episode, Fact
 
@@ -12,17 +12,17 @@ Breaches = Iterator[Violation]
 Check = Callable[[Episode], Breaches]
 
 
-def breach(rule: str, message: str, got: object = None, wanted: object = None) -> Violation:
+def breach(
+    rule: str, message: str, got: object = None, wanted: object = None, error: Raised | None = None
+) -> Violation:
     """The message is also the symptom, so particulars belong in `got` and `wanted`."""
     got, wanted = (None if each is None else str(each) for each in (got, wanted))
-    return Violation((rule,), message, message, got, wanted)
+    return Violation((rule,), message, message, got, wanted, error.traceback if error else None)
 
 
 def bad_ending(rule: str, message: str, episode: Episode, wanted: str) -> Violation:
-    if failure := episode.failure:
-        found = breach(rule, message, repr(failure.error), wanted)
-        return replace(found, traceback=failure.error.traceback)
-    return breach(rule, message, "a normal return", wanted)
+    error = episode.failure.error if episode.failure else None
+    return breach(rule, message, repr(error) if error else "a normal return", wanted, error)
 
 
 def unless_same(rule: str, message: str, got: Any, wanted: Any) -> Breaches:

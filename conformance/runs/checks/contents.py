@@ -38,14 +38,11 @@ def audit_trail(episode: Episode) -> Breaches:
         record = fact.argument
         last[fact.seam] = fact
         if isinstance(record, RunStarted):
-            wanted = list(episode.order.settings.messages)
-            yield from unless_same(
-                rule, "the log lacks the request's messages", list(record.messages), wanted
-            )
+            got, wanted = list(record.messages), list(episode.order.settings.messages)
+            yield from unless_same(rule, "the log lacks the request's messages", got, wanted)
         elif isinstance(record, ModelCallResult) and "model" in last:
-            yield from unless_same(
-                rule, "the log lacks the model's own text", record.reply, last["model"].result
-            )
+            said = last["model"].result
+            yield from unless_same(rule, "the log lacks the model's own text", record.reply, said)
         elif isinstance(record, Intent) and record.kind == IntentKind.ACTION:
             yield from _call_id_is_right(record, log)
         elif isinstance(record, StepCompleted):
@@ -54,14 +51,16 @@ def audit_trail(episode: Episode) -> Breaches:
             yield from _step_is_faithful(record, reply and episode.parsed(reply), action)
         elif isinstance(record, RunFinished) and record.stop_reason != StopReason.CANCELLED:
             reply = replies_in(log).get(len(steps_in(log)))
-            parsed = reply and episode.parsed(reply)
-            if isinstance(parsed, Answer) == (record.stop_reason == StopReason.FINISHED):
-                blamed = "resume-completes" if episode.order.op == "resume" else rule
-                answer = parsed.text if isinstance(parsed, Answer) else None
-                yield from unless_same(
-                    blamed, "the run has the wrong answer", record.answer, answer
-                )
-        log += [record] if fact.seam == "append" else []
+            yield from _answer_is_right(episode, record, reply and episode.parsed(reply))
+        if fact.seam == "append":
+            log.append(record)
+
+
+def _answer_is_right(episode: Episode, end: RunFinished, last_parse: Any) -> Breaches:
+    if isinstance(last_parse, Answer) == (end.stop_reason == StopReason.FINISHED):
+        rule = "resume-completes" if episode.order.op == "resume" else "audit-trail"
+        answer = last_parse.text if isinstance(last_parse, Answer) else None
+        yield from unless_same(rule, "the run has the wrong answer", end.answer, answer)
 
 
 def _call_id_is_right(intent: Intent, log: list[Any]) -> Breaches:
@@ -87,19 +86,13 @@ def _step_is_faithful(record: StepCompleted, parsed: Any, action: Fact | None) -
     got = {name: getattr(step, name) for name in wanted}
     yield from unless_same(rule, "a step is not what the parser returned", got, wanted)
     if action and action.result is not None and isinstance(parsed, ToolCall):
-        asked = action.argument.tool_name, action.argument.tool_arguments
-        yield from unless_same(
-            rule,
-            "an action is not the logged call",
-            asked,
-            (parsed.tool_name, parsed.tool_arguments),
-        )
-        yield from unless_same(
-            rule, "the log lacks the executor's own outcome", record.outcome, action.result
-        )
-        yield from unless_same(
-            rule, "a step has the wrong status", step.action_status, action.result.status
-        )
+        asked, outcome = (action.argument.tool_name, action.argument.tool_arguments), action.result
+        logged = parsed.tool_name, parsed.tool_arguments
+        yield from unless_same(rule, "an action is not the logged call", asked, logged)
+        message = "the log lacks the executor's own outcome"
+        yield from unless_same(rule, message, record.outcome, outcome)
+        message = "a step has the wrong status"
+        yield from unless_same(rule, message, step.action_status, outcome.status)
 
 
 def history_matches_log(episode: Episode) -> Breaches:
@@ -110,32 +103,23 @@ def history_matches_log(episode: Episode) -> Breaches:
             steps.append(fact.argument.step)
             yield from _observation_is_right(episode, fact.argument)
         elif fact.seam != "append":
-            yield from unless_same(
-                rule, "a call names the wrong run", fact.argument.run_id, settings.run_id
-            )
+            named = fact.argument.run_id
+            yield from unless_same(rule, "a call names the wrong run", named, settings.run_id)
         if fact.seam == "model":
-            binding = settings.group("model_binding")
-            yield from unless_same(
-                rule, "the model got the wrong binding", fact.argument.model_binding, binding
-            )
+            got, wanted = fact.argument.model_binding, settings.group("model_binding")
+            yield from unless_same(rule, "the model got the wrong binding", got, wanted)
             yield from _messages_are_right(episode, list(fact.argument.messages), steps)
 
 
 def _observation_is_right(episode: Episode, record: StepCompleted) -> Breaches:
     rule, step, outcome = "history-matches-log", record.step, record.outcome
     if outcome and outcome.status == step.action_status == ActionStatus.OK:
-        yield from unless_same(
-            rule, "a step lacks its action's observation", step.observation, outcome.observation
-        )
-    if (hidden := _replaced(episode, record)) and (
-        not step.observation or hidden in step.observation
-    ):
-        yield breach(
-            rule,
-            "a failed action's own text was not replaced",
-            show(step.observation),
-            "the loop's text",
-        )
+        message = "a step lacks its action's observation"
+        yield from unless_same(rule, message, step.observation, outcome.observation)
+    hidden = _hidden_text(episode, record)
+    if hidden and (not step.observation or hidden in step.observation):
+        message = "a failed action's own text was not replaced"
+        yield breach(rule, message, show(step.observation), "the loop's text")
 
 
 def _messages_are_right(episode: Episode, messages: list[Any], steps: list[Any]) -> Breaches:
@@ -144,12 +128,8 @@ def _messages_are_right(episode: Episode, messages: list[Any], steps: list[Any])
     yield from unless_same(rule, message, messages[: len(opening)], opening)
     texts = [each.content for each in messages[len(opening) :]]
     if len(texts) != 2 * len(steps):
-        yield breach(
-            rule,
-            message,
-            f"{show(texts)} after the request's",
-            f"two for each of {len(steps)} steps",
-        )
+        got = f"{show(texts)} after the request's"
+        yield breach(rule, message, got, f"two for each of {len(steps)} steps")
     for step, said, told in zip(steps, texts[::2], texts[1::2], strict=False):
         yield from unless_same(rule, message, said, step.raw_output)
         feedback = step.observation if step.parse_ok else step.parse_error
@@ -159,21 +139,17 @@ def _messages_are_right(episode: Episode, messages: list[Any], steps: list[Any])
             untold = "the model is not told of an UNKNOWN step"
             yield breach("resume-completes", untold, show(told), "a notice")
     for record in (r for r in episode.after if isinstance(r, StepCompleted)):
-        hidden = _replaced(episode, record)
+        hidden = _hidden_text(episode, record)
         if hidden and any(hidden in (text or "") for text in texts):
-            yield breach(
-                rule, "the model was shown a replaced observation", hidden, "the loop's text"
-            )
+            leaked = "the model was shown a replaced observation"
+            yield breach(rule, leaked, hidden, "the loop's text")
 
 
-def _replaced(episode: Episode, record: StepCompleted) -> str | None:
+def _hidden_text(episode: Episode, record: StepCompleted) -> str | None:
     """The text that must be shown to no one. Only the kit's is unique enough to search for."""
-    failed = record.outcome and record.outcome.status in (
-        ActionStatus.REJECTED,
-        ActionStatus.ENV_FAULT,
-    )
-    text = record.outcome.observation if failed and record.outcome and episode.own_executor else ""
-    return text if text.startswith("<result") else None
+    outcome, failures = record.outcome, (ActionStatus.REJECTED, ActionStatus.ENV_FAULT)
+    text = outcome.observation if outcome and outcome.status in failures else ""
+    return text if episode.own_executor and text.startswith("<result") else None
 
 
 def result_matches_log(episode: Episode) -> Breaches:

@@ -46,9 +46,8 @@ def sink_failure_contained(episode: Episode) -> Breaches:
         for later in emits[position + 1 :]:
             if not _is_step_event(later) or later.argument.step.index == failed.argument.step.index:
                 message = "a failed emit was retried, or reported through the sink"
-                yield breach(
-                    rule, message, f"{failed} failed, then {later}", "the next step's only"
-                )
+                got = f"{failed} failed, then {later}"
+                yield breach(rule, message, got, "the next step's only")
 
 
 def per_run_failure_count(episode: Episode) -> Breaches:
@@ -67,12 +66,8 @@ def emit_every_step(episode: Episode) -> Breaches:
         emits = [emit for emit in _step_events(episode) if emit.argument.step.index == index]
         going_on = _when_it_went_on(episode, write)
         if not emits and going_on != NEVER:
-            yield breach(
-                _blame_silence(episode, write),
-                "a step was not emitted",
-                "no event",
-                f"step {index}",
-            )
+            blamed = _blame_silence(episode, write)
+            yield breach(blamed, "a step was not emitted", "no event", f"step {index}")
         if len(emits) > 1:
             yield breach(rule, "a step was emitted more than once", len(emits), 1)
         for emit in emits[:1]:
@@ -96,9 +91,8 @@ def _when_it_went_on(episode: Episode, write: Fact) -> int:
     for later in episode.of("append") if write.succeeded else ():
         record = later.argument
         ending = isinstance(record, RunFinished) and record.stop_reason != StopReason.CANCELLED
-        if write.began < later.began < episode.time_of("cancel") and (
-            ending or isinstance(record, Intent)
-        ):
+        moves_on = ending or isinstance(record, Intent)
+        if moves_on and write.began < later.began < episode.time_of("cancel"):
             return later.began
     return episode.time_of("return") if episode.result and write.succeeded else NEVER
 
@@ -111,9 +105,8 @@ def _blame_silence(episode: Episode, write: Fact) -> str:
 
 def _is_step_event(emit: Fact) -> bool:
     event = emit.argument
-    return (
-        isinstance(event, Event) and event.kind == "step_finished" and hasattr(event.step, "index")
-    )
+    is_finish = isinstance(event, Event) and event.kind == "step_finished"
+    return is_finish and hasattr(event.step, "index")
 
 
 def _step_events(episode: Episode) -> list[Fact]:

@@ -12,15 +12,13 @@ def cancel_passes_through(episode: Episode) -> Breaches:
         return
     struck = next((f for f in episode.facts if f.failure == "cancel" and f.ended > sent), None)
     if not cancel.came_out and (cancel.entered or struck):
-        message = (
-            "the cancel was swallowed" if episode.result else "the cancel became another error"
-        )
-        yield bad_ending(rule, message, episode, "a cancel")
+        fate = "was swallowed" if episode.result else "became another error"
+        yield bad_ending(rule, f"the cancel {fate}", episode, "a cancel")
     for move in episode.moves:
         effect = move.seam in ("model", "execute")
-        intends = isinstance(move.argument, Intent) and not (
-            struck and same(struck.argument, move.argument)
-        )
+        intends = isinstance(move.argument, Intent)
+        if intends and struck and same(struck.argument, move.argument):
+            intends = False  # it is settling the write that the cancel struck
         after_delivery = struck is not None and move.began > struck.ended and (effect or intends)
         ignored = effect and move.succeeded and move.began > episode.time_of("cancel due")
         if after_delivery or ignored:
@@ -49,9 +47,8 @@ def one_writer_wins(episode: Episode) -> Breaches:
     rule, rival = "one-writer-wins", episode.time_of("rival")
     conflict = next((fact for fact in episode.of("append") if fact.failure == "conflict"), None)
     if wrote := [fact for fact in episode.of("append") if fact.landed and fact.ended > rival]:
-        yield breach(
-            rule, "it wrote to a log that a rival had taken", listed(wrote[:3]), "SeqConflict"
-        )
+        message = "it wrote to a log that a rival had taken"
+        yield breach(rule, message, listed(wrote[:3]), "SeqConflict")
     elif conflict and (later := [move for move in episode.moves if move.began > conflict.ended]):
         yield breach(rule, "it went on after SeqConflict", listed(later[:3]), "nothing more")
     elif conflict and not episode.failure:
@@ -59,9 +56,8 @@ def one_writer_wins(episode: Episode) -> Breaches:
 
 
 def refuses_to_start(episode: Episode) -> Breaches:
-    rule, error = (
-        ("one-writer-wins", "RunExists") if episode.before else ("resume-completes", "UnknownRun")
-    )
+    rule = "one-writer-wins" if episode.before else "resume-completes"
+    error = "RunExists" if episode.before else "UnknownRun"
     if done := [move for move in episode.moves if move.landed or move.seam != "append"]:
         yield breach(rule, f"it went ahead instead of raising {error}", listed(done[:3]), error)
     elif not episode.failure or episode.failure.type != error:

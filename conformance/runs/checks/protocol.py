@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from conformance.runs.checks.breach import Breaches, bad_ending, breach
-from conformance.runs.history import Episode, ends_in, name_of, replies_in, steps_in
+from conformance.runs.history import Episode, Fact, ends_in, name_of, replies_in, steps_in
 from conformance.seams import (
     Answer,
     Intent,
@@ -32,14 +32,13 @@ def contiguous_seq(episode: Episode) -> Breaches:
         if isinstance(record, Intent | ModelCallResult | StepCompleted):
             given = record.step.index if isinstance(record, StepCompleted) else record.step_index
             if given != index:
-                yield breach(
-                    rule, "a record has the wrong step index", name_of(record), f"step {index}"
-                )
+                message = "a record has the wrong step index"
+                yield breach(rule, message, name_of(record), f"step {index}")
         seq, index = seq + 1, index + isinstance(record, StepCompleted)
 
 
 def intent_before_effect(episode: Episode) -> Breaches:
-    unspent = None
+    rule, unspent = "intent-before-effect", None
     inherited = episode.before[-1] if episode.before else None
     for fact in episode.of("append", "model", "execute"):
         if fact.seam == "append":
@@ -48,25 +47,21 @@ def intent_before_effect(episode: Episode) -> Breaches:
             continue
         kind = IntentKind.MODEL_CALL if fact.seam == "model" else IntentKind.ACTION
         if isinstance(inherited, Intent) and inherited.replay == ReplayPolicy.SAFE:
-            yield breach(
-                "audit-trail", "a replay left no trace in the log", fact, "a new Intent first"
-            )
+            message = "a replay left no trace in the log"
+            yield breach("audit-trail", message, fact, "a new Intent first")
         elif isinstance(inherited, Intent):
             yield breach("resume-completes", "a NEVER action was repeated", fact, "an UNKNOWN step")
-        elif not (
-            unspent
-            and unspent.succeeded
-            and unspent.ended < fact.began
-            and unspent.argument.kind == kind
-        ):
+        elif not (unspent and _declares(unspent, kind) and unspent.ended < fact.began):
             message = "a call began before its intent was acknowledged"
-            yield breach("intent-before-effect", message, fact, f"append(Intent {kind.name}) first")
+            yield breach(rule, message, fact, f"append(Intent {kind.name}) first")
         elif fact.argument.call_id != unspent.argument.call_id:
             message = "a call has another call_id than its intent"
-            yield breach(
-                "intent-before-effect", message, fact.argument.call_id, unspent.argument.call_id
-            )
+            yield breach(rule, message, fact.argument.call_id, unspent.argument.call_id)
         unspent = inherited = None
+
+
+def _declares(write: Fact, kind: IntentKind) -> bool:
+    return write.succeeded and write.argument.kind == kind
 
 
 def one_terminal_record(episode: Episode) -> Breaches:
@@ -80,9 +75,8 @@ def one_terminal_record(episode: Episode) -> Breaches:
         hindered = episode.order.twist("store_breaks") or episode.order.twist("again_after")
         wrote = any(write.landed for write in episode.of("append"))
         if wrote and not ends and not hindered:
-            wanted = (
-                "RunFinished CANCELLED last: settle the write in flight, then write it shielded"
-            )
+            how = "settle the write in flight, then write it shielded"
+            wanted = f"RunFinished CANCELLED last: {how}"
             yield breach(rule, "a cancelled run was left open", tail, wanted)
         early = ends and ends[0].stop_reason != StopReason.CANCELLED and not ends_in(episode.before)
         if early and f"append({name_of(ends[0])})" not in _due_moves(episode):
@@ -91,15 +85,11 @@ def one_terminal_record(episode: Episode) -> Breaches:
 
 def follows_the_loop(episode: Episode) -> Breaches:
     """Whatever else strays from the `Runtime` contract."""
-    rule, failure = "resume-completes", episode.failure
-    sink_failed = [emit for emit in episode.of("emit") if emit.failure == "error"]
-    if sink_failed:
-        rule = "sink-failure-contained"
-    expected = (
-        episode.first_error
-        or episode.of("cancel")
-        or any(f.failure == "abort" for f in episode.facts)
-    )
+    sink_failed = any(emit.failure == "error" for emit in episode.of("emit"))
+    rule = "sink-failure-contained" if sink_failed else "resume-completes"
+    failure = episode.failure
+    aborted = any(fact.failure == "abort" for fact in episode.facts)
+    expected = episode.first_error or episode.of("cancel") or aborted
     if failure and not expected:
         yield bad_ending(rule, f"{episode.order.op} raised {failure.type}", episode, "a RunResult")
     elif episode.outcome is not None and not (episode.result or failure):
@@ -110,12 +100,8 @@ def follows_the_loop(episode: Episode) -> Breaches:
     for position, (got, wanted) in enumerate(zip_longest(made, _due_moves(episode))):
         if got != wanted and (got or whole):
             place = f"after {made[position - 1]}" if position else "first"
-            yield breach(
-                rule,
-                "the run took a wrong turn",
-                f"{got or 'a return'}, {place}",
-                wanted or "a return",
-            )
+            taken = f"{got or 'a return'}, {place}"
+            yield breach(rule, "the run took a wrong turn", taken, wanted or "a return")
             return
 
 
@@ -131,20 +117,16 @@ def _due_moves(episode: Episode) -> Iterator[str]:
     parses = {index: episode.parsed(reply) for index, reply in replies.items()}
     index = len(steps_in(log))
     unsettled = log[-1] if log and isinstance(log[-1], Intent) else None
+    statuses = [getattr(call.result, "status", None) for call in episode.of("execute")]
+    said_unknown = "unknown" in statuses
     while not isinstance(parses.get(index), Answer) and index < settings.max_steps:
         index += 1
         if index not in stored:
-            yield from (
-                f"append(Intent {index} MODEL_CALL SAFE)",
-                "model",
-                f"append(ModelCallResult {index})",
-            )
+            yield from (f"append(Intent {index} MODEL_CALL SAFE)", "model")
+            yield f"append(ModelCallResult {index})"
         unknown = unsettled is not None and unsettled.replay == ReplayPolicy.NEVER
         if isinstance(parses.get(index), ToolCall) and not unknown:
             yield from (f"append(Intent {index} ACTION {settings.replay.name})", "execute")
-        said_unknown = any(
-            getattr(f.result, "status", None) == "unknown" for f in episode.of("execute")
-        )
         yield f"append(StepCompleted {index}{' UNKNOWN' * (unknown or said_unknown)})"
         unsettled = None
     reason = "FINISHED" if isinstance(parses.get(index), Answer) else "BUDGET_EXHAUSTED"
