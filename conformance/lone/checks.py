@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from conformance.engine.values import same, show
+from conformance.engine.values import contrast, same, show
 from conformance.seams import (
     ActionOutcome,
     Answer,
@@ -47,18 +47,23 @@ def parameters(given: Any) -> Problem | None:
         return "parameters() did not return a mapping", show(given), "strings to strings"
     for key, value in given.items():
         if not (isinstance(key, str) and isinstance(value, str)):
-            return (
-                "parameters() holds something other than text",
-                f"{key!r}: {show(value)}",
-                "a str",
-            )
+            got = f"{key!r}: {show(value)}"
+            return "parameters() holds something other than text", got, "a str"
         if _PASSWORD.search(value):
             return "parameters() holds a password", f"a URL with one, under {key!r}", "no secrets"
     return None
 
 
+def change(message: str, got: Any, before: Any) -> Problem | None:
+    return None if same(got, before) else (message, *contrast(got, before))
+
+
+def is_delivery(item: Any) -> bool:
+    """An `Event`, or a `(run_id, step index)` pair from a sink that keeps less."""
+    return isinstance(item, Event) or (isinstance(item, tuple | list) and len(item) == 2)
+
+
 def delivery(sent: Sequence[Event], arrived: Sequence[Any]) -> Problem | None:
-    """What arrived is `Event`s, or `(run_id, step index)` pairs from a sink that keeps less."""
     by_place = {(event.run_id, event.step.index): event for event in sent}
     latest: dict[str, int] = {}
     for item in arrived:
@@ -68,19 +73,13 @@ def delivery(sent: Sequence[Event], arrived: Sequence[Any]) -> Problem | None:
         if event is None:
             return "an event arrived that was not sent for that run", got, "only what was sent"
         if event.kind != EventKind.STEP_FINISHED and not (whole and item.kind == event.kind):
-            return (
-                "an event of an unknown kind was taken for a step",
-                got,
-                "it ignored, or its kind kept",
-            )
+            message = "an event of an unknown kind was taken for a step"
+            return message, got, "it ignored, or its kind kept"
         if whole and not same(item.step.raw_output, event.step.raw_output):
             return "an event arrived with another's step", show(item.step), show(event.step)
         if index <= latest.get(run_id, 0):
             what = "twice" if index == latest[run_id] else "out of order"
-            return (
-                f"an event arrived {what}",
-                f"{got} after step {latest[run_id]}",
-                "each once, in order",
-            )
+            got += f" after step {latest[run_id]}"
+            return f"an event arrived {what}", got, "each once, in order"
         latest[run_id] = index
     return None

@@ -8,7 +8,7 @@ from conformance.engine.player import Abandoned, Player, Violation
 from conformance.engine.scenario import Step
 from conformance.engine.stage import KitError
 from conformance.engine.tracebacks import Raised
-from conformance.engine.values import contrast, same, show
+from conformance.engine.values import same, show
 from conformance.faults import blocking, leaks
 from conformance.faults.cancel import Cancel
 from conformance.kinds import KINDS
@@ -72,19 +72,7 @@ class LonePlayer(Player):
     def finish(self) -> None:
         self._shut()
         if self._sent and self.setup.subject.read_back:
-            self.say("sink.close(); read_back(path)")
-            arrived = self.stage.run(client.read_back, self.path)
-            if isinstance(arrived, Raised):
-                if arrived.type == "FileNotFoundError" or not self._delivered:
-                    return  # it has had no reason to create anything yet
-                raise KitError(f"read_back raised {arrived!r}\n{arrived.traceback}")
-            if not all(
-                isinstance(i, Event) or (isinstance(i, tuple | list) and len(i) == 2)
-                for i in arrived
-            ):
-                raise KitError("read_back must return Events, or (run_id, step index) pairs")
-            if arrived:
-                self._require("sink-delivers", checks.delivery(self._sent, arrived))
+            self._read_back()
 
     def open(self, variant: int | None = None) -> None:
         if not self._open and (error := self.stage.run(client.open_seam, self.path, variant)):
@@ -118,6 +106,18 @@ class LonePlayer(Player):
         if error and not provoked:
             raise KitError(f"closing the {self._kind} raised {error!r}\n{error.traceback}")
 
+    def _read_back(self) -> None:
+        self.say("sink.close(); read_back(path)")
+        arrived = self.stage.run(client.read_back, self.path)
+        if isinstance(arrived, Raised):
+            if arrived.type == "FileNotFoundError" or not self._delivered:
+                return  # it has had no reason to create anything yet
+            raise KitError(f"read_back raised {arrived!r}\n{arrived.traceback}")
+        if not all(map(checks.is_delivery, arrived)):
+            raise KitError("read_back must return Events, or (run_id, step index) pairs")
+        if arrived:
+            self._require("sink-delivers", checks.delivery(self._sent, arrived))
+
     def _repeat(self, step: Step) -> None:
         times = step.args.get("times", 1)
         shown = len(self.lines) + 2
@@ -126,25 +126,22 @@ class LonePlayer(Player):
                 self.perform(inner)
         finally:
             if len(self.lines) > shown + 1:
-                self.lines[shown:] = [
-                    f"...  # and so on: {len(self.lines) - shown + 2} calls in all"
-                ]
+                calls = len(self.lines) - shown + 2
+                self.lines[shown:] = [f"...  # and so on: {calls} calls in all"]
 
     def _call(self, steps: list[Step]) -> None:
         arguments = [self.argument_for(step) for step in steps]
         for argument in arguments:
             self.say(("task: " if len(steps) > 1 else "") + self.source_of(argument))
-        for argument, outcome in zip(
-            arguments, self.stage.run(client.call, self._kind, arguments), strict=True
-        ):
+        outcomes = self.stage.run(client.call, self._kind, arguments)
+        for argument, outcome in zip(arguments, outcomes, strict=True):
             self._judge(argument, outcome)
 
     def _judge(self, argument: Any, outcome: client.Answered) -> None:
         rule, answer = "answers-in-contract", outcome.answer
         self.exercised("no-hang")
-        if not same(outcome.argument, argument):
-            changed = contrast(outcome.argument, argument)
-            self._require(rule, ("the call changed its argument", *changed))
+        if changed := checks.change("the call changed its argument", outcome.argument, argument):
+            self._require(rule, changed)
         if isinstance(answer, Raised):
             if self._kind in ("parser", "executor") or not answer.is_exception:
                 self._reject_error(rule, f"the {self._kind} raised", answer)
@@ -156,8 +153,8 @@ class LonePlayer(Player):
         problem = checks.answer(self._kind, answer)
         if self._kind == "parser":
             first = self._parses.setdefault(argument.content, answer)
-            if not same(answer, first):
-                problem = "the same reply was parsed in two ways", *contrast(answer, first)
+            message = "the same reply was parsed in two ways"
+            problem = checks.change(message, answer, first) or problem
         self._require(rule, problem)
 
     def _cancel(self, step: Step) -> None:
@@ -184,12 +181,8 @@ class LonePlayer(Player):
         if first is None:
             self._first_parameters = given
         else:
-            changed = (
-                None
-                if same(given, first)
-                else ("parameters() changed, so no run could resume", *contrast(given, first))
-            )
-            self._require("snapshot-mismatch", changed)
+            message = "parameters() changed, so no run could resume"
+            self._require("snapshot-mismatch", checks.change(message, given, first))
 
     def _go_elsewhere(self, hash_seed: int) -> None:
         self._compare_parameters(self._parameters())
@@ -210,10 +203,8 @@ class LonePlayer(Player):
         theirs = self._parameters()
         self._shut()
         alike = "a variant has the same parameters(), so a resume would not notice it"
-        self._require(
-            "snapshot-mismatch",
-            (alike, show(theirs), "a difference") if same(own, theirs) else None,
-        )
+        problem = (alike, show(theirs), "a difference") if same(own, theirs) else None
+        self._require("snapshot-mismatch", problem)
 
     def _require(self, rule: str, problem: checks.Problem | None) -> None:
         if problem is None:

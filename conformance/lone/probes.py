@@ -1,6 +1,7 @@
 """The sweeps and the machine for a seam on its own."""
 
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from conformance.engine.exploring import Explorer, Probe
@@ -63,12 +64,8 @@ def _answers(explorer: Explorer) -> None:
     for call in given:
         explorer.play(*([call, given[0], call] if setup.kind == "parser" else [call]))
     if setup.kind != "store":
-        explorer.play(
-            step(
-                "together",
-                *(call.but(key=key) for key, call in zip("abc", given * 3, strict=False)),
-            )
-        )
+        side_by_side = (call.but(key=key) for key, call in zip("abc", cycle(given)))
+        explorer.play(step("together", *side_by_side))
 
 
 def _deliveries(explorer: Explorer) -> None:
@@ -87,10 +84,10 @@ def _deliveries(explorer: Explorer) -> None:
 def _cancels(explorer: Explorer) -> None:
     given = calls(explorer.setup)
     for style in cancel.styles(explorer.backend):
-        for call in given[:2] if style.get("when", "start") == "start" else given[:1]:
-            for point in cancel.points(
-                style, 3 if style.get("when") == "tick" else explorer.budget.points
-            ):
+        when = style.get("when", "start")
+        most = 3 if when == "tick" else explorer.budget.points
+        for call in given[:2] if when == "start" else given[:1]:
+            for point in cancel.points(style, most):
                 cancelled = Step("cancel", point, (call,))
                 if not explorer.play(cancelled, call).faults_landed:
                     break

@@ -42,11 +42,7 @@ class _Caller:
 
     async def call(self, recipe: Any) -> Ending:
         order = self._order
-        if (
-            self._site.backend == "asyncio"
-            and order.fault
-            and order.fault.args.get("how") == "task"
-        ):
+        if order.cancels_the_task(self._site.backend):
             self._task = asyncio.current_task()
         call = call_either(getattr(recipe, order.op), World(order, self.recorder))
         self._site.in_flight[call] = None

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from conformance.engine.player import Violation
 from conformance.recipes.history import SEAMS, SETTINGS, Episode, Fact, Token, listed
@@ -181,8 +180,8 @@ def cancel_passes_through(episode: Episode) -> Breaches:
 def refuses_changed_settings(episode: Episode) -> Breaches:
     if episode.ending and not _refused(episode) and not why_change_shows_nothing(episode):
         outcome, got = _outcome_of_change(episode)
-        found = breach("snapshot-mismatch", f"{_change_in(episode)} {outcome}", got, "a refusal")
-        yield replace(found, traceback=episode.error.traceback if episode.error else None)
+        message = f"{_change_in(episode)} {outcome}"
+        yield breach("snapshot-mismatch", message, got, "a refusal", episode.error)
 
 
 def refusal_does_no_harm(episode: Episode) -> Breaches:
@@ -227,5 +226,4 @@ def _outcome_of_change(episode: Episode) -> tuple[str, str]:
 
 def _bad_ending(rule: str, message: str, episode: Episode, wanted: str) -> Violation:
     error = episode.error
-    found = breach(rule, message, repr(error) if error else "a normal return", wanted)
-    return replace(found, traceback=error.traceback if error else None)
+    return breach(rule, message, repr(error) if error else "a normal return", wanted, error)

@@ -63,6 +63,10 @@ class Order:
     def change(self) -> str | None:
         return self.args.get("change")
 
+    def cancels_the_task(self, backend: str) -> bool:
+        """With `Task.cancel()`, and not with a cancel scope."""
+        return backend == "asyncio" and bool(self.fault and self.fault.args.get("how") == "task")
+
 
 @dataclass(frozen=True)
 class Fact:

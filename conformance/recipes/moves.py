@@ -12,9 +12,8 @@ def moves() -> Moves:
         calls = st.lists(st.sampled_from(widths), max_size=3)
         return step_of("start", calls=calls, slow=(False, True), observer_fails=fails)
 
+    plain = start((1,), ([],))
     return {
         "start": start((1, 2, 3), ([], [1], [2, 3])),
-        "cancel": step_of(
-            "cancel", start((1,), ([],)), seam=SEAMS, nth=(1, 2, 3), how=("scope", "task")
-        ),
+        "cancel": step_of("cancel", plain, seam=SEAMS, nth=(1, 2, 3), how=("scope", "task")),
     }

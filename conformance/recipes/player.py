@@ -118,9 +118,8 @@ def _line(episode: Episode, backend: str) -> str:
     if order.args.get("slow"):
         clauses.append("the model and the tool are slow")
     clauses += [f"{event}, and raises" for event in episode.failed_deliveries]
-    if order.fault and episode.struck:
-        by_task = order.fault.args.get("how") == "task" and backend == "asyncio"
-        cancel = "Task.cancel()" if by_task else "scope.cancel()"
+    if episode.struck:
+        cancel = "Task.cancel()" if order.cancels_the_task(backend) else "scope.cancel()"
         clauses.append(f"{'SIGKILL' if episode.of('kill') else cancel} as {episode.struck}")
     return "; ".join(clauses)
 

@@ -62,11 +62,8 @@ def _basics(explorer: Explorer) -> None:
 def _kills(explorer: Explorer, start: Step) -> None:
     """The last kill at the observer comes too late, which leaves a finished run to resume."""
     calls = start.args["calls"]
-    for seam, points in (
-        ("observer", _MOST_POINTS),
-        ("tool", sum(calls)),
-        ("model", len(calls) + 1),
-    ):
+    most = {"observer": _MOST_POINTS, "tool": sum(calls), "model": len(calls) + 1}
+    for seam, points in most.items():
         for nth in range(1, points + 1):
             if not _play(explorer, step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
                 break

@@ -9,26 +9,25 @@ from functools import partial
 import conformance
 from conformance import Verdict
 
+REFERENCE = "reference_impls.recipe:Recipe"
 LANGGRAPH = "conformance.recipes.published.langgraph:Recipe"
+DBOS = "conformance.recipes.published.dbos:Recipe"
+PYDANTIC_AI = "conformance.recipes.published.pydantic_ai:Recipe"
+OPENAI_AGENTS = "conformance.recipes.published.openai_agents:Recipe"
 SYNC = {"durability": "sync"}
+TWO_CHANNELS = {"channel": ["updates", "custom"]}
 
 ROWS = {
-    "The reference loop": ("reference_impls.recipe:Recipe", {}),
+    "The reference loop": (REFERENCE, {}),
     "LangGraph, default durability, `updates`": (LANGGRAPH, {}),
     "LangGraph, `exit`, `updates`": (LANGGRAPH, {"durability": "exit"}),
     "LangGraph, `sync`, `updates`": (LANGGRAPH, SYNC),
-    "LangGraph, `sync`, `updates`, parallel nodes": (LANGGRAPH, {**SYNC, "shape": "parallel"}),
-    "LangGraph, `sync`, `updates` and `custom`": (
-        LANGGRAPH,
-        {**SYNC, "channel": ["updates", "custom"]},
-    ),
-    "LangGraph, `sync`, `checkpoints`": (LANGGRAPH, {**SYNC, "channel": "checkpoints"}),
-    "DBOS, observer in the workflow body": ("conformance.recipes.published.dbos:Recipe", {}),
-    "pydantic-ai, `StepPersistence`, tool results": (
-        "conformance.recipes.published.pydantic_ai:Recipe",
-        {},
-    ),
-    "OpenAI Agents, `on_tool_end`": ("conformance.recipes.published.openai_agents:Recipe", {}),
+    "LangGraph, `sync`, `updates`, parallel nodes": (LANGGRAPH, SYNC | {"shape": "parallel"}),
+    "LangGraph, `sync`, `updates` and `custom`": (LANGGRAPH, SYNC | TWO_CHANNELS),
+    "LangGraph, `sync`, `checkpoints`": (LANGGRAPH, SYNC | {"channel": "checkpoints"}),
+    "DBOS, observer in the workflow body": (DBOS, {}),
+    "pydantic-ai, `StepPersistence`, tool results": (PYDANTIC_AI, {}),
+    "OpenAI Agents, `on_tool_end`": (OPENAI_AGENTS, {}),
 }
 # Each rule's heading, and what to say when it holds and when it does not.
 COLUMNS = {
@@ -42,11 +41,10 @@ COLUMNS = {
 def cells(row, rules=tuple(COLUMNS), profile="quick"):
     target, options = ROWS[row]
     recipe = partial(pkgutil.resolve_name(target), **options)
+    subject = conformance.Subject(recipe, profile=profile, backends=["asyncio"], seed=1)
     # The rows share a name, so one's saved failures must not be tried in the next.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        report = conformance.check(
-            recipe, rules=rules, profile=profile, backends=["asyncio"], seed=1
-        )
+        report = conformance.check(subject, rules=rules)
     results = {result.rule: result for result in report.results}
     return [_cell(results[rule]) for rule in rules]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Durability, Send, StreamMode
@@ -27,14 +26,13 @@ class Recipe:
     shape: Literal["chain", "parallel"] = "chain"  # one node for a turn's calls, or one for each
 
     async def start(self, world: World) -> None:
-        thread: RunnableConfig = {"configurable": {"thread_id": "run"}}
+        thread: Any = {"configurable": {"thread_id": "run"}}
+        modes: dict[str, Any] = {"stream_mode": self.channel, "durability": self.durability}
         async with AsyncSqliteSaver.from_conn_string(str(self.path / "db.sqlite")) as saver:
             graph = self._graph(world).compile(checkpointer=saver)
             given = None if await saver.aget_tuple(thread) else {"history": [world.task]}
             with tracing_context(enabled=False):
-                async for event in graph.astream(
-                    given, thread, stream_mode=self.channel, durability=self.durability
-                ):
+                async for event in graph.astream(given, thread, **modes):
                     await world.observe(event)
 
     resume = start
