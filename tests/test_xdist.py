@@ -66,9 +66,8 @@ def test_each_suite_is_explored_once_and_all_are_reported(mode):
     done = shell(f"{PYTEST} {mode} -k '(reopen or aliasing or unrelated) and not kills'")
 
     assert "2 failed, 12 passed, 4 skipped, 4 errors" in done.stdout, done.stdout
-    names, workers = zip(
-        *map(str.split, Path("explorations").read_text().splitlines()), strict=True
-    )
+    explorations = Path("explorations").read_text().splitlines()
+    names, workers = zip(*map(str.split, explorations), strict=True)
     assert list(Counter(names).values()) == [1] * 4
     assert set(workers) == {"gw0", "gw1"}
     report = json.loads(Path("out.json").read_text())

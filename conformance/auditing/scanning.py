@@ -31,9 +31,8 @@ def find_logs(paths: Iterable[Path]) -> list[Path]:
             for log in found:
                 logs.setdefault(log.resolve(), log)
         if not found:
-            raise UsageError(
-                f"{path} holds no events.jsonl or *.run.jsonl: name a log that is called otherwise"
-            )
+            problem = f"{path} holds no events.jsonl or *.run.jsonl"
+            raise UsageError(f"{problem}: name a log that is called otherwise")
     return list(logs.values())
 
 
@@ -42,8 +41,8 @@ def audit_logs(logs: Iterable[Path]) -> Audit:
     for log in logs:
         with _reading(log), log.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             lines = iter(partial(file.readline, LONGEST_LINE), "")
-            sample, story = _tell_format(log, lines)
-            scan = _Scan(log, story)
+            sample, follower = _tell_format(log, lines)
+            scan = _Scan(log, follower)
             found = _counted(scan.findings(chain(sample, lines)), audit)
             audit.findings += nsmallest(MOST_KEPT, found)[: MOST_KEPT - len(audit.findings)]
         audit.files += 1
@@ -54,26 +53,26 @@ def audit_logs(logs: Iterable[Path]) -> Audit:
 class _Scan:
     """One damaged line is one finding: what it may have held is not reported missing as well."""
 
-    def __init__(self, log: Path, story: Journal | RunLog) -> None:
+    def __init__(self, log: Path, follower: Journal | RunLog) -> None:
         self.entries = 0
         self._finding = partial(Finding, str(log))
         self._log = log
-        self._story = story
+        self._follower = follower
         self._highest = 0  # the seq before the last step back
         self._unread = 0  # entries that may have stood in the damage since the last good line
         # The hash of each id and then its line: a set of the ids would take seven times the room.
-        self._ids = [array("Q") for _ in range(_LAST_BUCKET + 1 if story.has_ids else 0)]
+        self._ids = [array("Q") for _ in range(_LAST_BUCKET + 1 if follower.has_ids else 0)]
 
     def findings(self, lines: Iterable[str]) -> Iterator[Finding]:
-        story: Any = self._story
-        decode, follow, ids = story.decoder.decode, story.follow, self._ids
+        follower: Any = self._follower
+        decode, follow, ids = follower.decoder.decode, follower.follow, self._ids
         run_id, last, entries = None, 0, 0
         for number, line in enumerate(lines, 1):
             try:
                 entry = decode(line)
             except REFUSALS:
                 self._require_short(line, number)
-                if (entry := reread(line, story.decoder)) is None:
+                if (entry := reread(line, follower.decoder)) is None:
                     continue
                 if isinstance(entry, tuple):
                     yield self._discard(number, entry, most_entries_in(line))
@@ -131,10 +130,8 @@ class _Scan:
 
     def _require_short(self, line: str, number: int) -> None:
         if len(line) >= LONGEST_LINE:
-            raise UsageError(
-                f"{self._log}:{number} is over {LONGEST_LINE >> 20} MiB long: "
-                "a log has one entry on each line"
-            )
+            problem = f"{self._log}:{number} is over {LONGEST_LINE >> 20} MiB long"
+            raise UsageError(f"{problem}: a log has one entry on each line")
 
 
 def _tell_format(log: Path, lines: Iterator[str]) -> tuple[Sequence[str], Journal | RunLog]:
@@ -166,9 +163,8 @@ def _logs_under(folder: Path) -> Iterator[Path]:
         raise error
 
     for parent, _, names in os.walk(folder, onerror=refuse):
-        yield from (
-            Path(parent, n) for n in names if n == "events.jsonl" or n.endswith(".run.jsonl")
-        )
+        logs = (name for name in names if name == "events.jsonl" or name.endswith(".run.jsonl"))
+        yield from (Path(parent, name) for name in logs)
 
 
 @contextmanager

@@ -41,16 +41,15 @@ def run(*, update: bool, jobs: int | None) -> Decision:
     notices = list(review_project(settings, seams, before))
     reviews = {}
     for gated in settings.subjects:
+        baseline = before.subjects.get(gated.name)
         with terminal.progress(gated.name) as progress:
-            reviews[gated.name] = review = review_subject(
-                gated, before.subjects.get(gated.name), update=update, jobs=jobs, progress=progress
-            )
+            review = review_subject(gated, baseline, update=update, jobs=jobs, progress=progress)
+        reviews[gated.name] = review
         click.echo(_summary(review))
         notices += review.notices
     if update and not any(notice.weight in _UNAPPROVABLE for notice in notices):
-        now = Lock(
-            SCHEMA_VERSION, seams, {name: reviews[name].baseline for name in sorted(reviews)}
-        )
+        baselines = {name: reviews[name].baseline for name in sorted(reviews)}
+        now = Lock(SCHEMA_VERSION, seams, baselines)
         if now != approved:
             lock.write(now)
         notices = [settled for notice in notices if (settled := notice.after_update())]

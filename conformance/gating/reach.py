@@ -93,28 +93,23 @@ class Meter:
 
     def reach(self) -> Reach:
         analyst = coverage.Coverage(data_file=None, config_file=False)
-        analyst.get_data().add_lines(
-            {
-                str(file): [line for line, mark in enumerate(marks[:]) if mark]
-                for file, marks in self._marks.items()
-            }
-        )
+        for file, marks in self._marks.items():
+            reached = [line for line, mark in enumerate(marks[:]) if mark]
+            analyst.get_data().add_lines({str(file): reached})
         return Reach([_analyse(analyst, file) for file in sorted(self._marks)])
 
 
-def review(name: str, reach: Reach, floor: float) -> list[Notice]:
-    if reach.percent >= floor:
-        return []
-    notice = Notice(
-        Weight.FAULT,
-        name,
-        f"coverage is {reach}, below the floor of {floor:g}%",
-        reach.never_reached,
-        "whoever trusts this gate: no verdict says anything of those lines.",
-        "Gate a factory or samples that use them, mark them `# pragma: no cover`, "
-        "or lower `coverage` in pyproject.toml.",
-    )
-    return [notice]
+def review(name: str, reach: Reach, floor: float) -> Iterator[Notice]:
+    if reach.percent < floor:
+        yield Notice(
+            Weight.FAULT,
+            name,
+            f"coverage is {reach}, below the floor of {floor:g}%",
+            reach.never_reached,
+            "whoever trusts this gate: no verdict says anything of those lines.",
+            "Gate a factory or samples that use them, mark them `# pragma: no cover`, "
+            "or lower `coverage` in pyproject.toml.",
+        )
 
 
 def _marking(marks: mmap.mmap) -> _Tracer:

@@ -45,18 +45,16 @@ def _changed(module: str, entry: str, approved: Surface, now: Surface) -> Notice
     remedy = f"Undo it, or update that code and approve with {UPDATE}."
     if records := _records_holding(entry, approved if before else now):
         affects += f" Also stored {_names(records)} records, and older versions that read them."
-    unversioned = [
-        each
-        for each in records
-        if approved.get(each, {}).get(VERSION) == now.get(each, {}).get(VERSION)
-    ]
+    unversioned = [each for each in records if _version(approved, each) == _version(now, each)]
     if unversioned and after:
         what += f" without a new {VERSION}"
-        remedy = (
-            f"Raise {VERSION} in {_names(unversioned)}, keep reading the old one, "
-            f"and approve with {UPDATE}."
-        )
+        fix = f"Raise {VERSION} in {_names(unversioned)}, keep reading the old one"
+        remedy = f"{fix}, and approve with {UPDATE}."
     return Notice(Weight.CHANGE, module, what, details, affects, remedy)
+
+
+def _version(surface: Surface, entry: str) -> str | None:
+    return surface.get(entry, {}).get(VERSION)
 
 
 def _records_holding(entry: str, surface: Surface) -> list[str]:

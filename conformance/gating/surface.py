@@ -46,13 +46,13 @@ def _public_names(module: ModuleType) -> list[str]:
         return list(module.__all__)
     source = "".join(linecache.getlines(getattr(module, "__file__", None) or ""))
     assigned = re.findall(r"^(?:type )?(\w+)\s*[:=\[]", source, re.MULTILINE)
-    return [
-        name
-        for name, value in vars(module).items()
-        if not name.startswith("_")
-        if name in assigned
-        or f"{getattr(value, '__module__', '')}.".startswith(f"{module.__name__}.")
-    ]
+
+    def is_own(name: str, value: object) -> bool:
+        home = getattr(value, "__module__", "")
+        return name in assigned or f"{home}.".startswith(f"{module.__name__}.")
+
+    public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
+    return [name for name, value in public.items() if is_own(name, value)]
 
 
 def _entry(cls: type, classes: list[type]) -> Surface:

@@ -21,13 +21,16 @@ TABLE = '[tool.conformance.subjects.s]\ntarget = "reference_impls:file_store"\n'
     [
         ("", "there is nothing to gate"),
         ("[tool.conformance", "not valid TOML"),
-        ("[tool.conformance]\nseam = []", "'seam': did you mean 'seams'"),
+        ("[tool.conformance]\nseam = []", "'seam' in tool.conformance: did you mean 'seams'"),
         ("[tool.conformance.subject.s]", "did you mean 'subjects'"),
         ('[tool.conformance]\nseams = "a"', "tool.conformance.seams must be a list"),
         ('[tool.conformance]\nseams = ["absent"]', "seams: cannot import absent"),
         ("[tool.conformance.subjects]\ns = 1", "subjects.s must be a table"),
         ("[tool.conformance.subjects.s]", "subjects.s: it needs target"),
-        (TABLE + 'durabilty = "none"', "subjects.s: 'durabilty': did you mean 'durability'"),
+        (
+            TABLE + 'durabilty = "none"',
+            "'durabilty' in tool.conformance.subjects.s: did you mean 'durability'",
+        ),
         (TABLE + 'durability = "powr"', "subjects.s: unknown durability 'powr'"),
         (TABLE + "seed = true", "subjects.s.seed must be an integer"),
         (TABLE + "coverage = 101", "from 0 to 100"),

@@ -21,9 +21,8 @@ class careless_host:
 
 
 def failures_in(junit):
-    return [
-        each.tag for each in ElementTree.parse(junit).iter() if each.tag in ("failure", "error")
-    ]
+    tags = (each.tag for each in ElementTree.parse(junit).iter())
+    return [tag for tag in tags if tag in ("failure", "error")]
 
 
 def test_the_lock_is_the_same_in_another_place(tmp_path):

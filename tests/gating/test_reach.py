@@ -13,9 +13,8 @@ def test_lines_never_reached_are_listed():
     create()
     done = kit(f"{CHECK} --coverage")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (
-        "coverage 76.9% (10 of 13 statements)\n  never reached: store.py: 11, 31-32" in done.stdout
-    )
+    wanted = "coverage 76.9% (10 of 13 statements)\n  never reached: store.py: 11, 31-32"
+    assert wanted in done.stdout
 
 
 def test_a_line_counts_even_if_its_process_dies_there():

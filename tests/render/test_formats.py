@@ -71,10 +71,8 @@ def opened(browser, reports, problems=()):
 def test_json_keeps_values_exactly():
     document = json.loads(written("json", [BAD, GOOD], [NASTY]))
     assert (document["schema_version"], document["ok"], document["problems"]) == (1, False, [NASTY])
-    assert [(each["subject"], each["ok"]) for each in document["subjects"]] == [
-        (NASTY, False),
-        ("good", True),
-    ]
+    subjects = [(each["subject"], each["ok"]) for each in document["subjects"]]
+    assert subjects == [(NASTY, False), ("good", True)]
     assert json_report.parse(json_report.render_one(BAD)) == BAD
 
 
@@ -91,10 +89,9 @@ def test_markdown_holds_a_subjects_text_only_as_code():
     parser = MarkdownIt("commonmark").enable("table")
     blocks = parser.parse(written("markdown", [BAD, GOOD], [NASTY]))
     tokens = [token for block in blocks for token in block.children or [block]]
-    assert {t.type for t in tokens if "onerror" in t.content} == {"fence", "code_inline"}
-    assert {t.content for t in tokens if t.type == "code_inline" and "onerror" in t.content} == {
-        f"{SPELLED}\\n```\\n# d"
-    }
+    nasty = [token for token in tokens if "onerror" in token.content]
+    assert {token.type for token in nasty} == {"fence", "code_inline"}
+    assert {t.content for t in nasty if t.type == "code_inline"} == {f"{SPELLED}\\n```\\n# d"}
     assert sum(token.type == "table_open" for token in tokens) == 2
     assert sum(token.tag == "h1" for token in tokens) == 2  # one opens, one closes
 
@@ -132,9 +129,8 @@ def test_the_matrix_shows_each_count_and_leads_to_the_failure(browser):
     first, second, crash = (bar.bounding_box() for bar in case.locator(".bar").all())
     assert first["x"] < second["x"] < crash["x"] < first["x"] + first["width"]
     assert first["y"] + first["height"] <= second["y"] < crash["y"]
-    assert (
-        crash["x"] < case.locator(".moment.crash").bounding_box()["x"] < crash["x"] + crash["width"]
-    )
+    moment = case.locator(".moment.crash").bounding_box()
+    assert crash["x"] < moment["x"] < crash["x"] + crash["width"]
 
 
 @pytest.mark.parametrize(
@@ -162,9 +158,8 @@ def test_a_real_failure_is_drawn_with_its_pair(browser, subject, rule, pair):
 
 def test_the_command_writes_every_format():
     options = " ".join(f"--{name} out/{name}" for name in files.FORMATS)
-    done = kit(
-        f"check reference_impls:memory_store --rule survives-reopen --profile quick {options}"
-    )
+    check = "check reference_impls:memory_store --rule survives-reopen --profile quick"
+    done = kit(f"{check} {options}")
     assert done.returncode == 1
     assert json.loads(Path("out/json").read_text())["subject"] == "reference_impls:memory_store"
     assert all("reopen()" in Path("out", name).read_text() for name in files.FORMATS)
