@@ -48,6 +48,11 @@ def name_of(factory: object) -> str | None:
     return f"{os.path.relpath(file)}:{name}"
 
 
+def label_of(factory: object) -> str:
+    """What to call a factory that no target loads."""
+    return f"{getattr(factory, '__module__', '')}:{getattr(factory, '__qualname__', 'factory')}"
+
+
 def _import_module(name: str) -> ModuleType:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
@@ -73,7 +78,7 @@ def _import_file(file: Path) -> ModuleType:
 def _attribute(holder: Any, name: str) -> Any:
     if not hasattr(holder, name):
         public = [each for each in dir(holder) if not each.startswith("_")]
-        require_choice(f"name in {getattr(holder, '__name__', holder)}", name, public)
+        require_choice("name", name, public, within=getattr(holder, "__name__", str(holder)))
     return getattr(holder, name)
 
 
