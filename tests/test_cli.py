@@ -21,6 +21,10 @@ class Half:
     def __init__(self, path): pass
     async def append(self, *args): pass
     async def read(self, *args): pass
+def forgets(path): MemoryStore()
+class Blocking(MemoryStore):
+    def __init__(self, path): pass
+    def append(self, *args): pass
 declared = conformance.Subject(memory_store, known={"survives-reopen": "RAM", "no-hang": "gone"})
 unread = conformance.Subject(lambda path: ListSink(), read_back=lambda path: [])
 """
@@ -42,6 +46,8 @@ def subjects(in_a_scratch_folder):
         ("check subjects:no_path", "one argument, `path`"),
         ("check subjects:shared", "lambda path: MemoryStore(...)"),
         ("check subjects:nothing", "return an object with"),
+        ("check subjects:forgets", "`return` the subject"),
+        ("check subjects:Blocking", "must be `async def`"),
         ("check subjects:Half", "lacks parameters()"),
         ("check subjects:never_empty", "not empty on a new `path`"),
         ("check subjects:model", "pass samples="),

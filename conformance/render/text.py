@@ -49,7 +49,7 @@ def _lines(found: Counterexample, opening: str) -> Iterator[str]:
         yield f"  wanted: {found.wanted}"
     if found.promise:
         yield f"  promise: {found.promise}"
-    if found.traceback:
+    if found.traceback and found.traceback.rstrip() != found.got:
         yield indent(found.traceback.rstrip(), "  | ")
     if found.hit_rate != (1, 1):
         yield "  This is a race: it showed in {} of {} replays.".format(*found.hit_rate)

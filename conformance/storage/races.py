@@ -77,7 +77,7 @@ def meanwhile(ledger: Ledger, step: Step) -> None:
     ledger.open()
     ledger.suspect("concurrent-calls-serialize")
     outer, inner = (plan[-1] for plan in plans)
-    ledger.say(f"async for _ in {ledger.source_of(outer.call, MAIN)}:")
+    ledger.say(f"for _ in {ledger.source_of(outer.call, MAIN)}:")
     ledger.say(f"    {ledger.source_of(inner.call, MAIN)}", lane="loop body", mark="offending")
     ledger.in_progress = f"{inner.call.op}, called while iterating,"
     ledger.stage.run(_iterate, ledger.spec, outer.call, inner.call)

@@ -79,6 +79,8 @@ async def _inspect(site: Site, path: Path, kind_name: str | None) -> tuple[str, 
         problem = f"the factory raised {error!r} on {site.backend}, given a new empty folder"
         return f"{problem}: {hint}\n{error.traceback}"
     subject, name = handle.subject, type(handle.subject).__name__
+    if subject is None:
+        return "the factory returned None: `return` the subject, or `yield` it"
     kind = named or closest_kind(subject)
     if kind is None:
         methods = "; ".join(f"{each.name}: {', '.join(each.methods)}" for each in KINDS.values())

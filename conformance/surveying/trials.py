@@ -1,12 +1,14 @@
 """Playing the plainest scenario, to learn how a subject behaves and where it runs."""
 
 import importlib
+import re
 from dataclasses import replace
 
 from conformance.engine.player import Player, Setup
 from conformance.engine.scenario import step
 from conformance.engine.stage import KitError, Stage
 from conformance.engine.tracebacks import Raised, needs_asyncio
+from conformance.kinds import KINDS
 from conformance.planning import first_scenario, main_player
 from conformance.storage import client
 from conformance.storage.ledger import MAIN
@@ -16,6 +18,8 @@ from conformance.subject import UsageError
 from conformance.surveying.identifying import as_usage_error, preload_imports
 
 _TRIAL_SECONDS = {"model": 60, "executor": 60, "recipe": 20}  # for kinds that may be slow
+# A whole traceback, so one with no frame of the subject's.
+_NOT_AWAITABLE = re.compile(r"TypeError: .* can't be (used in 'await' expression|awaited)\n")
 
 
 def try_out(setup: Setup, backend: str) -> tuple[Setup, Player]:
@@ -25,6 +29,7 @@ def try_out(setup: Setup, backend: str) -> tuple[Setup, Player]:
     try:
         with as_usage_error():
             trial = main_player(setup)(setup, stage).play(first_scenario(setup))
+            _require_async(setup, trial)
             if trial.violation:
                 if setup.spec and not trial.violation.is_hang:
                     _require_empty(setup, stage)
@@ -38,6 +43,14 @@ def try_out(setup: Setup, backend: str) -> tuple[Setup, Player]:
         return replace(setup, slowest_call=stage.slowest), trial
     finally:
         stage.stop()
+
+
+def _require_async(setup: Setup, trial: Player) -> None:
+    """Only a call shows it: a plain `def` that returns an awaitable is as good as `async def`."""
+    found = trial.violation
+    if found and found.traceback and _NOT_AWAITABLE.fullmatch(found.traceback):
+        methods = " and ".join(f"{name}()" for name in KINDS[setup.kind].methods)
+        raise UsageError(f"a {setup.kind}'s {methods} must be `async def` ({found.got})")
 
 
 def _survey_storage(setup: Setup, stage: Stage) -> Setup:
