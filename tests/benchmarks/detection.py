@@ -5,6 +5,7 @@ python -m tests.benchmarks.detection [SEEDS [PART_OF_A_NAME]] [--all-rules]
 With --all-rules every rule is checked, and any others that the subject is accused of are listed.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -32,7 +33,7 @@ def attempt(index, seed, all_rules):
 def main(seeds="3", part="", all_rules=False):
     chosen = [index for index, faulty in enumerate(CATALOGUE) if part in str(faulty)]
     lengths, tries = [], len(chosen) * int(seeds)
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(os.cpu_count() + 1) as pool:  # a hang is mostly waiting
         runs = {
             i: [pool.submit(attempt, i, seed, all_rules) for seed in range(int(seeds))]
             for i in chosen
