@@ -1,6 +1,6 @@
 """The player for storage scenarios: a step is one of the spec's operations, or one listed here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from conformance.engine.scenario import Scenario, Step
@@ -50,7 +50,7 @@ class StoragePlayer(Ledger):
 
     def perform_all(self, steps: Scenario) -> None:
         """Calls whose effect is sure go to the subject's process together, in one message."""
-        for is_sure, group in groupby(steps, _is_sure):
+        for is_sure, group in groupby(_folded(steps), _is_sure):
             batch = list(group)
             while batch and not (is_sure and self.oracle.certain):
                 super().perform_all([batch.pop(0)])
@@ -70,6 +70,14 @@ class StoragePlayer(Ledger):
         if step.op in ("kill", "power_loss"):
             return [*step.inner, _REOPEN]
         return [_REOPEN, *step.inner] if step.op in ("second", "visit") else None
+
+
+def _folded(steps: Scenario) -> Iterator[Step]:
+    """A long run of one call is told, and shrunk, as a single step."""
+    for step, alike in groupby(steps):
+        run = list(alike)
+        long = len(run) > 3 and _is_sure(step)
+        yield from [Step("repeat", {"times": len(run)}, (step,))] if long else run
 
 
 def _is_sure(step: Step) -> bool:
