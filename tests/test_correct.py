@@ -8,7 +8,7 @@ import conformance
 import reference_impls
 from conformance import Subject, Verdict
 from conformance.rules import RULES
-from reference_impls.simple import CommandParser, EchoExecutor, ListSink, ScriptedModel
+from reference_impls.simple import ListSink, ScriptedModel
 from tests.correct import plain_files, plain_loop, plain_seams, plain_stores
 
 DURABILITY = "power" if shutil.which("strace") else "process"
@@ -29,10 +29,10 @@ OTHERS = {
     "one owner at a time": Subject(plain_files.ExclusiveJournal),
     "batching sink": Subject(plain_seams.BatchingSink, read_back=plain_seams.read_batches),
     "list sink": Subject(lambda path: ListSink()),
-    "parser": Subject(lambda path: CommandParser(), samples=plain_seams.REPLIES),
-    "executor": Subject(lambda path: EchoExecutor(), samples=plain_seams.ACTIONS),
+    "parser": Subject(plain_seams.parser, samples=plain_seams.REPLIES),
+    "executor": Subject(plain_seams.executor, samples=plain_seams.ACTIONS),
     "model": Subject(
-        lambda path: ScriptedModel(["/echo hi"]),
+        plain_seams.model,
         samples=plain_seams.REQUESTS,
         variants=[lambda path: ScriptedModel(["bye"])],
     ),

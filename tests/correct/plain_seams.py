@@ -1,10 +1,11 @@
-"""Samples for the small seams, and a sink whose deliveries can be read back."""
+"""The small seams with their samples, and a sink whose deliveries can be read back."""
 
 import json
 
 import anyio
 
 from conformance.seams import Action, EventKind, Message, ModelReply, ModelRequest
+from reference_impls.simple import CommandParser, EchoExecutor, ScriptedModel
 
 REQUESTS = [ModelRequest(run_id="r", call_id="c", messages=(Message(role="user", content="hi"),))]
 ACTIONS = [
@@ -12,6 +13,18 @@ ACTIONS = [
     Action(run_id="r", call_id="2", tool_name="absent", tool_arguments={}),
 ]
 REPLIES = [ModelReply(content="/echo hi"), ModelReply(content='{"tool": "echo", "arguments": {}}')]
+
+
+def model(path):
+    return ScriptedModel(["/echo hi"])
+
+
+def parser(path):
+    return CommandParser()
+
+
+def executor(path):
+    return EchoExecutor()
 
 
 class BatchingSink:
