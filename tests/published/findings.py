@@ -15,6 +15,7 @@ import conformance
 from conformance import Verdict
 from tests import published
 from tests.commands import ROOT
+from tests.published.namespaces import unset_variable
 
 PAGE = ROOT / "docs/findings.md"
 CACHE = ROOT / ".conformance/findings"
@@ -24,7 +25,9 @@ INTRODUCTION = f"""\
 # What the kit finds in published packages
 
 `python -m tests.published.findings` writes this page. It checks each class from a bare factory, at
-the default profile with seed {SEED}. The PostgreSQL rows need `CONFORMANCE_TEST_POSTGRES`.
+the default profile with seed {SEED}. A class that needs a server keeps its rows unless
+`CONFORMANCE_TEST_POSTGRES`, `CONFORMANCE_TEST_REDIS` or `CONFORMANCE_TEST_MONGO` holds the URL of a
+scratch one. MongoDB must be a replica set, if only of one, or ADK uses no transactions.
 
 A promise is *documented* if the framework states it, and *implied* if only its own use of the class
 depends on it. The scripts in [tests/published/confirm](../tests/published/confirm) show these
@@ -44,6 +47,9 @@ def main(only, jobs, again):
     CACHE.mkdir(parents=True, exist_ok=True)
     sources = digest_of_sources()
     for name in chosen:
+        if variable := unset_variable(subjects[name]):
+            click.echo(f"not checking {name}: set {variable}", err=True)
+            continue
         stamp = f"{version(name.split()[0])} {sources}"
         if again or cached(name).get("stamp") != stamp:
             click.echo(f"checking {name}", err=True)
@@ -52,8 +58,9 @@ def main(only, jobs, again):
                 report = conformance.check(subjects[name], seed=SEED, jobs=jobs)
             cache_file(name).write_text(json.dumps({"stamp": stamp, "rows": rows(name, report)}))
         click.echo(table(cached(name)["rows"]))
-    known = [row for name in subjects for row in cached(name).get("rows") or [unchecked(name)]]
-    PAGE.write_text(f"{INTRODUCTION}\n{table([COLUMNS, ['---'] * len(COLUMNS), *known])}\n")
+    page = PAGE.read_text() if PAGE.exists() else ""
+    known = [table(cached(name).get("rows", [])) or kept(name, page) for name in subjects]
+    PAGE.write_text("\n".join([INTRODUCTION, table([COLUMNS, ["---"] * len(COLUMNS)]), *known, ""]))
 
 
 def every_subject():
@@ -96,13 +103,16 @@ def rows(name, report):
     return [[*identity(name), *row] for row in [*cells, *doubts.values()] or [clean]]
 
 
-def unchecked(name):
-    return [*identity(name), "", "Not checked", ""]
+def kept(name, page):
+    """The rows that the page has for a class which was never checked in this clone."""
+    start = table([identity(name)])
+    lines = [line for line in page.splitlines() if line.startswith(start)]
+    return "\n".join(lines) or table([[*identity(name), "", "Not checked", ""]])
 
 
 def identity(name):
-    package, cls = name.split(maxsplit=1)
-    return package, version(package), code(cls)
+    package, cls, *where = name.split()
+    return package, version(package), " ".join([code(cls), *where])
 
 
 def what_happens(shown):

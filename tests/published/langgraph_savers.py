@@ -1,8 +1,10 @@
-"""LangGraph's own savers, each from a bare factory."""
+"""LangGraph's own savers, each from a bare factory.
+
+The shallow savers are left out: they are deprecated, and keep no history on purpose.
+"""
 
 from contextlib import asynccontextmanager, contextmanager
 
-import psycopg
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
@@ -11,7 +13,8 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from psycopg.conninfo import make_conninfo
 
 from conformance import Subject
-from tests.postgres import URL
+from tests.published.namespaces import drop_schema
+from tests.servers import POSTGRES
 
 
 def in_memory_saver(path):
@@ -42,24 +45,16 @@ async def async_postgres_saver(path):
         yield saver
 
 
-def drop_schema(path):
-    with psycopg.connect(URL, autocommit=True) as connection:
-        connection.execute(f"DROP SCHEMA IF EXISTS {path.name} CASCADE")
-
-
 def _in_schema(path):
-    return make_conninfo(URL, options=f"-c search_path={path.name}")
+    return make_conninfo(POSTGRES, options=f"-c search_path={path.name}")
 
 
 SUBJECTS = {
     "langgraph-checkpoint InMemorySaver": Subject(in_memory_saver, durability="none"),
     "langgraph-checkpoint-sqlite SqliteSaver": Subject(sqlite_saver),
     "langgraph-checkpoint-sqlite AsyncSqliteSaver": Subject(async_sqlite_saver),
+    "langgraph-checkpoint-postgres PostgresSaver": Subject(postgres_saver, cleanup=drop_schema),
+    "langgraph-checkpoint-postgres AsyncPostgresSaver": Subject(
+        async_postgres_saver, cleanup=drop_schema
+    ),
 }
-if URL:
-    SUBJECTS |= {
-        "langgraph-checkpoint-postgres PostgresSaver": Subject(postgres_saver, cleanup=drop_schema),
-        "langgraph-checkpoint-postgres AsyncPostgresSaver": Subject(
-            async_postgres_saver, cleanup=drop_schema
-        ),
-    }

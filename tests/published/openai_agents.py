@@ -5,11 +5,15 @@ from agents.extensions.memory import (
     AdvancedSQLiteSession,
     AsyncSQLiteSession,
     EncryptedSession,
+    MongoDBSession,
+    RedisSession,
     SQLAlchemySession,
 )
 from agents.memory import OpenAIResponsesCompactionSession
 
 from conformance import Subject
+from tests.published.namespaces import asyncpg_engine, drop_database, drop_keys, drop_schema
+from tests.servers import MONGO, REDIS
 
 
 def sqlite_session(path, session_id):
@@ -33,6 +37,23 @@ async def sqlalchemy_session(path, session_id):
     await session.engine.dispose()
 
 
+async def postgres_session(path, session_id):
+    url, options = asyncpg_engine(path)
+    session = SQLAlchemySession.from_url(
+        session_id, url=url, engine_kwargs=options, create_tables=True
+    )
+    yield session
+    await session.engine.dispose()
+
+
+def redis_session(path, session_id):
+    return RedisSession.from_url(session_id, url=REDIS, key_prefix=path.name)
+
+
+def mongo_session(path, session_id):
+    return MongoDBSession.from_uri(session_id, uri=MONGO, database=path.name)
+
+
 def encrypted_session(path, session_id):
     inner = sqlite_session(path, session_id)
     yield EncryptedSession(session_id, inner, encryption_key="only for this check")
@@ -51,6 +72,9 @@ SUBJECTS = {
     "openai-agents AsyncSQLiteSession": Subject(async_sqlite_session),
     "openai-agents AdvancedSQLiteSession": Subject(advanced_sqlite_session),
     "openai-agents SQLAlchemySession": Subject(sqlalchemy_session),
+    "openai-agents SQLAlchemySession on PostgreSQL": Subject(postgres_session, cleanup=drop_schema),
+    "openai-agents RedisSession": Subject(redis_session, cleanup=drop_keys),
+    "openai-agents MongoDBSession": Subject(mongo_session, cleanup=drop_database),
     "openai-agents EncryptedSession": Subject(encrypted_session),
     "openai-agents OpenAIResponsesCompactionSession": Subject(compaction_session),
 }

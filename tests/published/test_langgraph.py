@@ -11,8 +11,9 @@ from conformance import Verdict
 from conformance.storage.specs import frameworks
 from tests.commands import kit, shell
 from tests.correct.plain_savers import QueuedSaver
-from tests.postgres import needs_postgres
 from tests.published import langgraph_savers as savers
+from tests.published.namespaces import drop_schema
+from tests.servers import needs_postgres
 
 SCRIPTS = [
     pytest.param(script, id=script.stem, marks=[needs_postgres] * ("postgres" in script.stem))
@@ -55,7 +56,7 @@ def test_a_sync_saver_and_one_with_every_option_pass(factory):
 
 @needs_postgres
 def test_the_postgres_saver_reads_what_it_wrote():
-    results = check(savers.postgres_saver, "reads-match-writes", cleanup=savers.drop_schema)
+    results = check(savers.postgres_saver, "reads-match-writes", cleanup=drop_schema)
 
     assert verdicts(results) == {Verdict.HOLDS}
 

@@ -13,7 +13,7 @@ from conformance.seams import RunFinished, SeqConflict, StopReason
 from reference_impls import DamagedLog
 from reference_impls.stores.postgres import PostgresStore
 from tests.commands import ROOT, shell
-from tests.postgres import URL, needs_postgres
+from tests.servers import POSTGRES, needs_postgres
 
 pytestmark = [pytest.mark.anyio, needs_postgres]
 RECORD = RunFinished(stop_reason=StopReason.FINISHED)
@@ -23,9 +23,9 @@ RECORD = RunFinished(stop_reason=StopReason.FINISHED)
 def url():
     """A database of its own, so that ending its connections disturbs no other test."""
     name = f"reference_{uuid.uuid4().hex}"
-    with psycopg.connect(URL, autocommit=True) as db:
+    with psycopg.connect(POSTGRES, autocommit=True) as db:
         db.execute(f"CREATE DATABASE {name}")
-        yield make_conninfo(URL, dbname=name)
+        yield make_conninfo(POSTGRES, dbname=name)
         db.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
@@ -121,7 +121,9 @@ def test_processes_that_create_one_schema_at_once_have_one_winner(url):
 
 
 def test_the_password_is_in_no_snapshot_or_error():
-    assert "made-up" not in str(PostgresStore(make_conninfo(URL, password="made-up")).parameters())
+    assert "made-up" not in str(
+        PostgresStore(make_conninfo(POSTGRES, password="made-up")).parameters()
+    )
     with pytest.raises(ValueError, match="percent-encode") as caught:
         PostgresStore("postgresql://me:made-up%zz@127.0.0.1/db")
     assert "made-up" not in str(caught.value)
