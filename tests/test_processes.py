@@ -96,3 +96,21 @@ def test_every_path_is_cleaned_up_even_after_a_kill(tmp_path):
 
     assert report.ok
     assert list(tmp_path.glob("c*")) == []
+
+
+def test_a_cleanup_may_trip_over_one_that_the_kit_interrupted(tmp_path):
+    slow = tmp_path / "slow"
+
+    def cleanup(path):
+        if len(list(tmp_path.iterdir())) == 5 and not slow.exists():  # past the first look
+            slow.write_text(path.name)
+            time.sleep(60)
+        (tmp_path / path.name).touch()
+        if slow.exists() and slow.read_text() == path.name:
+            raise RuntimeError("it is already being dropped")
+
+    options = {"rules": ["survives-reopen"], "backends": ["asyncio"], "profile": "quick", "jobs": 1}
+    report = conformance.check(reference_impls.file_store, cleanup=cleanup, **options)
+
+    assert report.ok
+    assert (tmp_path / slow.read_text()).exists()

@@ -15,6 +15,8 @@ from conformance.profiles import PROFILES, Budget
 from conformance.results import Counterexample, Span
 from conformance.subject import Subject
 
+_CLEANUP_PATIENCE = 10  # seconds: a server may first wait out a killed client's locks
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -205,10 +207,17 @@ class Player(ABC):
         if self.stage.in_new_interpreter:  # it knows only the options that its target has
             self.stage.stop()
         if self.stage.running or self.setup.subject.cleanup:
-            for _ in range(2):  # if closing hangs, a new stage still has to clean up
+            cleaned = [path for path in paths if paths[path]]
+            try:
+                failure = self.stage.run(site.end_scenario, cleaned)
+            except Halted:
+                # A new stage still has to clean up. It may be slow, or trip over what the
+                # interrupted one began, and neither says anything of the subject.
+                patience = self.stage.patience
+                self.stage.patience += _CLEANUP_PATIENCE
                 with suppress(Halted):
-                    failure = self.stage.run(site.end_scenario, [p for p in paths if paths[p]])
-                    break
+                    self.stage.run(site.end_scenario, cleaned)
+                self.stage.patience = patience
         for path in paths:
             scratch.remove(path)
         if failure:
