@@ -8,6 +8,11 @@ POSTGRES = os.environ.get("CONFORMANCE_TEST_POSTGRES", "")
 REDIS = os.environ.get("CONFORMANCE_TEST_REDIS", "")
 MONGO = os.environ.get("CONFORMANCE_TEST_MONGO", "")
 
-needs_postgres = pytest.mark.skipif(
-    not POSTGRES, reason="set CONFORMANCE_TEST_POSTGRES to the URL of a scratch database"
-)
+
+def needs(server):
+    variable = f"CONFORMANCE_TEST_{server.upper()}"
+    reason = f"set {variable} to the URL of a scratch database"
+    return pytest.mark.skipif(not os.environ.get(variable), reason=reason)
+
+
+needs_postgres = needs("postgres")

@@ -1,7 +1,6 @@
 """The stores of the OpenAI Agents SDK, ADK and pydantic-ai, from a bare factory."""
 
 import sys
-from pathlib import Path
 
 import pytest
 from agents import SessionSettings, SQLiteSession
@@ -13,11 +12,6 @@ from tests.commands import shell
 from tests.correct.adk_service import CountingService
 from tests.faulty.openai_sessions import ListSession
 from tests.published import adk, openai_agents, pydantic_harness
-
-CONFIRM = Path(__file__).parent / "confirm"
-SCRIPTS = sorted(
-    script for name in ("adk", "openai", "pydantic") for script in CONFIRM.glob(f"{name}_*.py")
-)
 
 
 def check(factory, *rules, **options):
@@ -114,10 +108,3 @@ def test_loading_a_spec_imports_no_framework(tmp_path):
     )
 
     assert shell(f"{sys.executable} {script}").stdout == "set()\n"
-
-
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
-def test_a_finding_is_confirmed_without_the_kit(script):
-    done = shell(f"{sys.executable} {script}")
-
-    assert done.returncode == 0 and done.stdout, done.stderr

@@ -1,24 +1,16 @@
 """LangGraph's savers from a bare factory: their faults are found, and nothing else is."""
 
-import sys
-from pathlib import Path
-
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
 import conformance
 from conformance import Verdict
 from conformance.storage.specs import frameworks
-from tests.commands import kit, shell
+from tests.commands import kit
 from tests.correct.plain_savers import QueuedSaver
 from tests.published import langgraph_savers as savers
 from tests.published.namespaces import drop_schema
 from tests.servers import needs_postgres
-
-SCRIPTS = [
-    pytest.param(script, id=script.stem, marks=[needs_postgres] * ("postgres" in script.stem))
-    for script in sorted(Path(__file__).parent.glob("confirm/langgraph_*.py"))
-]
 
 
 def check(factory, *rules, **options):
@@ -79,10 +71,3 @@ def test_an_unsupported_version_is_a_usage_error(monkeypatch):
 
     with pytest.raises(conformance.UsageError, match=r"langgraph-checkpoint>=3,<5, but 2\.1\.0"):
         check(savers.in_memory_saver, durability="none")
-
-
-@pytest.mark.parametrize("script", SCRIPTS)
-def test_a_finding_is_confirmed_without_the_kit(script):
-    done = shell(f"{sys.executable} {script}")
-
-    assert done.returncode == 0 and done.stdout, done.stderr

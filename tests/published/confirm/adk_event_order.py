@@ -1,13 +1,10 @@
-"""ADK's stored services reload events by timestamp, and its in-memory one as they were appended."""
+"""Most of ADK's services reload events by timestamp, but its in-memory one as appended."""
 
 import asyncio
-import tempfile
 
 from google.adk.events import Event
-from google.adk.sessions import DatabaseSessionService, InMemorySessionService
-from google.adk.sessions.sqlite_session_service import SqliteSessionService
-
-OWNER = {"app_name": "app", "user_id": "ann"}
+from google.adk.sessions import InMemorySessionService
+from services import OWNER, stored_services
 
 
 async def reloaded(service, second_is_later_by):
@@ -19,15 +16,14 @@ async def reloaded(service, second_is_later_by):
     return [e.id for e in (await service.get_session(**OWNER, session_id=session.id)).events]
 
 
-async def main(folder):
+async def main():
     assert await reloaded(InMemorySessionService(), -1) == ["b-first", "a-second"]
-    sqlite = SqliteSessionService(f"{folder}/one.sqlite")
-    async with DatabaseSessionService(f"sqlite+aiosqlite:///{folder}/two.sqlite") as database:
-        for service, later_by in ((sqlite, -1), (database, -1), (database, 0)):
-            order = await reloaded(service, later_by)
-            assert order == ["a-second", "b-first"]
-            print(f"{type(service).__name__}: a second event {later_by} s later reloads as {order}")
+    for later_by, kinds in ((-1, ["sqlite", "database", "mongo"]), (0, ["database"])):
+        async with stored_services(*kinds) as services:
+            for name, service in services:
+                order = await reloaded(service, later_by)
+                assert order == ["a-second", "b-first"]
+                print(f"{name}: a second event {later_by} s later reloads as {order}")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    asyncio.run(main(folder))
+asyncio.run(main())

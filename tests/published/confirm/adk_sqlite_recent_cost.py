@@ -1,14 +1,11 @@
 """SqliteSessionService has no index by time, so it reads every event to find the latest two."""
 
 import asyncio
-import tempfile
 from pathlib import Path
 
 from google.adk.events import Event
 from google.adk.sessions.base_session_service import GetSessionConfig
-from google.adk.sessions.sqlite_session_service import SqliteSessionService
-
-OWNER = {"app_name": "app", "user_id": "ann"}
+from services import OWNER, stored_services
 
 
 def bytes_read():
@@ -24,12 +21,12 @@ async def cost(service, length):
     return bytes_read() - before
 
 
-async def main(folder):
-    service = SqliteSessionService(f"{folder}/db.sqlite")
-    _, short, long = [await cost(service, length) for length in (1, 30, 300)]
-    assert long > 5 * short
-    print(f"The latest 2 events cost {short:,} bytes among 30, and {long:,} among 300")
+async def main():
+    async with stored_services("sqlite") as services:
+        for name, service in services:
+            _, short, long = [await cost(service, length) for length in (1, 30, 300)]
+            assert long > 5 * short
+            print(f"{name}: the latest 2 events cost {short:,} bytes among 30, {long:,} among 300")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    asyncio.run(main(folder))
+asyncio.run(main())

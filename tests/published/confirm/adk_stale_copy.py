@@ -1,14 +1,11 @@
-"""ADK's stored services take an event's timestamp for a revision, and so lose an update."""
+"""ADK's SQL services take an event's timestamp for a revision, and so lose an update."""
 
 import asyncio
-import tempfile
+import itertools
 
 from google.adk.errors import StaleSessionError
 from google.adk.events import Event, EventActions
-from google.adk.sessions import DatabaseSessionService
-from google.adk.sessions.sqlite_session_service import SqliteSessionService
-
-OWNER = {"app_name": "app", "user_id": "ann"}
+from services import OWNER, stored_services
 
 
 def adding_one(session, **fields):
@@ -28,18 +25,17 @@ async def add_one_through_each_copy(service, first_is_later_by):
     return (await service.get_session(**OWNER, session_id=session.id)).state["count"]
 
 
-async def main(folder):
-    sqlite = SqliteSessionService(f"{folder}/one.sqlite")
-    async with DatabaseSessionService(f"sqlite+aiosqlite:///{folder}/two.sqlite") as database:
-        for service, later_by in ((sqlite, 1), (database, 1), (database, -1)):
-            assert await add_one_through_each_copy(service, later_by) == "refused"
-        for service, later_by in ((sqlite, -1), (sqlite, 0), (database, 0)):
-            assert await add_one_through_each_copy(service, later_by) == 1
-            print(
-                f"{type(service).__name__}: if the first of two writers' events is {later_by} s "
-                "later than the newest, both are accepted, and the counter is 1"
-            )
+async def main():
+    for kind, losing in (("sqlite", (-1, 0)), ("database", (0,))):
+        async with stored_services(kind) as services:
+            for (name, service), later_by in itertools.product(services, (-1, 0, 1)):
+                count = await add_one_through_each_copy(service, later_by)
+                assert count == (1 if later_by in losing else "refused")
+                if count == 1:
+                    print(
+                        f"{name}: if the first of two writers' events is {later_by} s "
+                        "later than the newest, both are accepted, and the counter is 1"
+                    )
 
 
-with tempfile.TemporaryDirectory() as folder:
-    asyncio.run(main(folder))
+asyncio.run(main())

@@ -1,22 +1,18 @@
-"""get_session reads a session and its events in two transactions, and a write comes between."""
+"""get_session reads the state and the events apart, and a write comes between."""
 
 import asyncio
-import tempfile
 
 from google.adk.events import Event, EventActions
-from google.adk.sessions import DatabaseSessionService
-from google.adk.sessions.sqlite_session_service import SqliteSessionService
-
-OWNER = {"app_name": "app", "user_id": "ann"}
+from services import OWNER, stored_services
 
 
-async def first_torn_read(service):
-    """Each event sets `count` to the number of events, so the two must always agree."""
-    session = await service.create_session(**OWNER, state={"count": 0})
+async def first_torn_read(service, key):
+    """Each event sets `key` to the number of events, so the two must always agree."""
+    session = await service.create_session(**OWNER, state={key: 0})
 
     async def write():
         for count in range(1, 500):
-            actions = EventActions(state_delta={"count": count})
+            actions = EventActions(state_delta={key: count})
             await service.append_event(session, Event(author="user", actions=actions))
             if torn:
                 return
@@ -24,19 +20,19 @@ async def first_torn_read(service):
     torn, writer = None, asyncio.create_task(write())
     while not torn and not writer.done():
         read = await service.get_session(**OWNER, session_id=session.id)
-        torn = read if read.state["count"] != len(read.events) else None
+        torn = read if read.state[key] != len(read.events) else None
     await writer
     return torn
 
 
-async def main(folder):
-    sqlite = SqliteSessionService(f"{folder}/one.sqlite")
-    async with DatabaseSessionService(f"sqlite+aiosqlite:///{folder}/two.sqlite") as database:
-        for service in (sqlite, database):
-            torn = await first_torn_read(service)
-            assert torn
-            print(f"{type(service).__name__}: {len(torn.events)} events, with state {torn.state}")
+async def main():
+    async with stored_services("sqlite", "database", "mongo", "redis") as services:
+        for name, service in services:
+            # Redis keeps a session's own state with its events, and only shared state apart.
+            key = "user:count" if "Redis" in name else "count"
+            torn = await first_torn_read(service, key)
+            assert torn, name
+            print(f"{name}: {len(torn.events)} events, with state {torn.state}")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    asyncio.run(main(folder))
+asyncio.run(main())
