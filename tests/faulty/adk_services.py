@@ -58,3 +58,16 @@ def writes_back_the_callers_state(path):
         return event
 
     return service_with(append_event=append_event)
+
+
+@faulty("ids-stay-apart", durability="none")
+def joins_the_user_and_the_session_with_a_colon(path):
+    first_to_use = {}
+
+    async def create_session(service, create, *, app_name, user_id, session_id=None, **more):
+        if session_id:
+            joined = f"{app_name}:{user_id}:{session_id}"
+            user_id, session_id = first_to_use.setdefault(joined, (user_id, session_id))
+        return await create(app_name=app_name, user_id=user_id, session_id=session_id, **more)
+
+    return service_with(create_session=create_session)

@@ -84,8 +84,8 @@ class AdkSessionSpec(Spec[Service]):
         return model.apply(state, call, fences=self.fences)
 
     def looks(self, state: Service, key: str) -> list[Call]:
-        usual, *others = choices.OWNERS
-        owners = [usual, *(owner for owner in others if (*owner, key) in state.sessions)]
+        others = sorted(address[:2] for address in state.sessions if address[2] == key)
+        owners = dict.fromkeys([choices.OWNERS[0], *others])
         return [Call("get_session", key, {"owner": owner}) for owner in owners]
 
     async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:

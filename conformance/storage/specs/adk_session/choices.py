@@ -54,6 +54,10 @@ HARD_CASES = {
         (_APPEND, _APPEND.but(stamp="tied")),
         (_APPEND, _APPEND.but(stamp="earlier")),
     ),
+    # Two addresses that are one if a user's id and a session's are joined by this character.
+    "ids-stay-apart": tuple(
+        (_CREATE.but(user=f"ann{c}b", key=f"c{c}d"), _CREATE.but(key=f"b{c}c{c}d")) for c in ":/_"
+    ),
     "concurrent-calls-serialize": (
         (_APPEND, _APPEND.but(meanwhile="later"), step("look"), _APPEND),
         # Deleted before the last look, so that the order of such events is not judged here.
@@ -70,7 +74,8 @@ class Plan:
     serials: Serials
 
     def __post_init__(self) -> None:
-        self.owner = OWNERS[self.args.get("owner", 0)]
+        app, user = OWNERS[self.args.get("owner", 0)]
+        self.owner = app, self.args.get("user", user)
         self.stored = self.service.sessions.get((*self.owner, self.args["key"]))
         self.times = [event["at"] for event in self.stored.events] if self.stored else []
 
