@@ -10,6 +10,7 @@ from conformance.faults.cancel import Cancel, Cancelled
 from conformance.storage import client
 from conformance.storage.ledger import MAIN, SECOND, Ledger, Planned
 from conformance.storage.oracle import Seen
+from conformance.storage.spec import Refused
 
 
 def look(ledger: Ledger, step: Step) -> None:
@@ -130,9 +131,10 @@ def _judge_aftermath(ledger: Ledger, victim: Planned, after: list[tuple[Planned,
     history = [Seen(victim.call, end=deadline)]
     history += [Seen(p.call, answer, turn, turn) for turn, (p, answer) in enumerate(after, 1)]
     if not any(isinstance(answer, Raised) for _, answer in after) and ledger.oracle.admit(*history):
-        for planned, _ in after:
+        for planned, answer in after:
             ledger.note(planned)
-            ledger.say_call(planned.call, MAIN, "at once")
+            refusal = f", and raises {answer}" if isinstance(answer, Refused) else ""
+            ledger.say_call(planned.call, MAIN, f"at once{refusal}")
         return
     ledger.oracle.admit(history[0])
     for planned, answer in after:

@@ -1,5 +1,6 @@
 """The stores of the OpenAI Agents SDK, ADK and pydantic-ai, from a bare factory."""
 
+import asyncio
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from conformance import Verdict
 from conformance.storage.specs import frameworks
 from tests.commands import shell
 from tests.correct.adk_service import CountingService
+from tests.faulty.adk_services import service_with
 from tests.faulty.openai_sessions import ListSession
 from tests.published import adk, openai_agents, pydantic_harness
 
@@ -39,6 +41,28 @@ def test_adks_database_service_reorders_events():
     (result,) = check(adk.database_service, "reads-match-writes").values()
 
     assert "[e2, e1]" in result.counterexamples[0].got
+
+
+def test_a_refusal_straight_after_a_cancel_is_shown():
+    def deletes_late(path):
+        cancelled = []
+
+        async def delete_session(service, delete, **address):
+            if await service.get_session(**address):
+                cancelled.append(lambda: delete(**address))
+                await asyncio.sleep(0)
+                await cancelled.pop()()
+
+        async def get_session(service, get, **address):
+            while cancelled:
+                await cancelled.pop()()
+            return await get(**address)
+
+        return service_with(delete_session=delete_session, get_session=get_session)
+
+    (result,) = check(deletes_late, "cancel-is-atomic", durability="none").values()
+
+    assert any("at once, and raises AlreadyExistsError" in line for line in result.steps)
 
 
 def test_a_full_disk_spoils_the_file_step_store():
