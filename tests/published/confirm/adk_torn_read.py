@@ -29,10 +29,10 @@ async def main():
     async with stored_services("sqlite", "database", "mongo", "redis") as services:
         for name, service in services:
             # Redis keeps a session's own state with its events, and only shared state apart.
-            key = "user:count" if "Redis" in name else "count"
-            torn = await first_torn_read(service, key)
-            assert torn, name
-            print(f"{name}: {len(torn.events)} events, with state {torn.state}")
+            for key in ["user:count"] if "Redis" in name else ["count", "user:count"]:
+                torn = await first_torn_read(service, key)
+                assert torn, name
+                print(f"{name}: {len(torn.events)} events, with state {torn.state}")
 
 
 asyncio.run(main())
