@@ -153,7 +153,8 @@ class Spec(ABC, Generic[State]):
         return got, wanted
 
     def agrees(self, call: Call, got: Any, wanted: Any) -> bool:
-        return same(*self.comparable(call, got, wanted))
+        # Most answers are exact, and seeing that is many times quicker than making allowances.
+        return same(got, wanted) or same(*self.comparable(call, got, wanted))
 
     def misnumbered(self, call: Call, got: Any, wanted: Any) -> bool:
         """Whether a wrong answer is a gap or a repeat in sequence numbers."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from conformance.engine.scenario import Scenario, Step, step
-from conformance.engine.values import same, show
+from conformance.engine.values import show
 from conformance.storage.client import Loan
 from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
 from conformance.storage.specs import frameworks
@@ -95,8 +95,6 @@ class AdkSessionSpec(Spec[Service]):
         if call.op == "list_sessions":
             return sorted(each[:3] for each in got), sorted(wanted)
         if wanted == model.GONE:  # how a service says so is open; a look shows what it stored
-            return wanted, wanted
-        if same(got, wanted):
             return wanted, wanted
         if all(isinstance(each, dict) and "events" in each for each in (got, wanted)):
             wanted = {**wanted, "events": _in_either_order(got["events"], wanted["events"])}

@@ -87,10 +87,6 @@ class LangGraphSpec(Spec[Threads]):
     async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:
         return await Driver(subject, self._is_sync(call)).perform(call, caller)
 
-    def agrees(self, call: Call, got: Any, wanted: Any) -> bool:
-        # Listings are long, and equal texts settle most of them many times faster.
-        return repr(got) == repr(wanted) or super().agrees(call, got, wanted)
-
     def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
         if call.op == "get_tuple" and got and wanted:
             return self._comparable_tuple(got, wanted)

@@ -106,7 +106,7 @@ class StepStoreSpec(Spec[Runs]):
                 return f"{len(got)} records", f"{len(wanted)} records"
             if call.op == "list_unresolved_tool_effects":
                 return _by_call(got), _by_call(wanted)
-        if call.op == "latest_snapshot" and not same(got, wanted):
+        if call.op == "latest_snapshot":
             if got and wanted and got["timestamp"] != wanted["timestamp"]:
                 return f"the one of t+{got['timestamp']}", f"the one of t+{wanted['timestamp']}"
             return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)
