@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from conformance import planning
 from conformance.engine import workers
@@ -10,6 +11,7 @@ from conformance.engine.exploring import Explorer, Finding, Outcome, Probe, repr
 from conformance.engine.player import Setup
 from conformance.engine.replays import Replay
 from conformance.engine.scenario import Scenario
+from conformance.engine.stage import Stage
 from conformance.subject import require_choice
 
 Progress = Callable[[int, int, str], None]  # probes done, of how many, and the last one's name
@@ -35,7 +37,7 @@ def explore(
         nonlocal done
         explorers = [Explorer(setup, b, probe, outcomes[b].findings) for b, probe in batch]
         finished: dict[int, Outcome | None] = {}
-        for index, outcome in _run_all(setup, explorers, jobs):
+        for index, outcome in run_all(setup, explorers, jobs):
             finished[index] = outcome
             done = min(done + 1, len(plan))
             progress(done, len(plan), batch[index][1].name)
@@ -118,9 +120,16 @@ def _worthwhile(probe: Probe, so_far: Outcome) -> bool:
     return not only_hangs and not probe.rules <= violated
 
 
-def _run_all(
+def run_all(
     setup: Setup, explorers: list[Explorer], jobs: int | None
 ) -> Iterator[tuple[int, Outcome | None]]:
     if setup.cannot_fork:
         return ((index, explorer.run()) for index, explorer in enumerate(explorers))
-    return workers.run_all([explorer.run for explorer in explorers], jobs or workers.cores())
+    spares: dict[str, Stage] = {}  # each worker has its own copy
+
+    def stop_spares() -> None:
+        for stage in spares.values():
+            stage.stop()
+
+    runs = [partial(explorer.run, spares) for explorer in explorers]
+    return workers.run_all(runs, jobs or workers.cores(), stop_spares)

@@ -1,5 +1,7 @@
 """The `seam-conformance` command. Each subcommand imports what it needs, so all start quickly."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -28,6 +30,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so nothing is left over
         sys.unraisablehook = _insist_on_stopping
+        atexit.register(gc.freeze)  # or the exit waits while a framework's objects are collected
         try:
             return super().invoke(ctx)
         except UsageError as error:

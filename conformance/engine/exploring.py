@@ -70,17 +70,25 @@ class Explorer:
         self._stage = setup.stage(backend)
         self._slips: Counter[tuple[tuple[str, ...], str]] = Counter()
         self._hangs = self._played = 0
+        self._troubled = bool(known)
 
-    def run(self) -> Outcome:
+    def run(self, spares: dict[str, Stage] | None = None) -> Outcome:
+        """Starting a process takes longer than a small probe, so one that has seen nothing amiss
+        is left in `spares`, under its back end, for the next. The caller stops those."""
+        if spares is not None:
+            self._stage = spares.pop(self.backend, self._stage)
         try:
             with suppress(Enough):
                 self._probe.explore(self)
+            if spares is not None and not self._troubled and self._stage.as_good_as_new:
+                spares[self.backend] = self._stage
         except Exception as error:
             reason = str(error) if isinstance(error, KitError) else traceback.format_exc()
             for rule in self._probe.rules:
                 self.outcome.tally.doubts[rule] = f"could not be checked: {reason}"
         finally:
-            self._stage.stop()
+            if self._stage not in (spares or {}).values():
+                self._stage.stop()
         return self.outcome
 
     def sample(self, items: Iterable[T], most: int | None = None) -> list[T]:
@@ -133,6 +141,7 @@ class Explorer:
         player.play(scenario)
         self.outcome.tally.add(player.tally)
         self._hangs += any(violation.is_hang for violation in player.ignored)
+        self._troubled |= bool(player.violation or player.ignored)
         if player.violation:
             self._stage.stop()  # whatever went wrong may have left the process in a state
         return player

@@ -208,7 +208,7 @@ class Player(ABC):
         failure = None
         if self.stage.in_new_interpreter:  # it knows only the options that its target has
             self.stage.stop()
-        if self.stage.running or self.setup.subject.cleanup:
+        if (self.stage.running and not self.stage.vacant) or self.setup.subject.cleanup:
             cleaned = [path for path in paths if paths[path]]
             try:
                 failure = self.stage.run(site.end_scenario, cleaned)

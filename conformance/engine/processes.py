@@ -29,7 +29,6 @@ def fork(main: Callable[[], None], *, on_parent_death: signal.Signals) -> int:
         return pid
     try:
         gc.freeze()  # inherited objects are the parent's to finalize
-        warnings.filterwarnings("ignore", ".*register_random")  # misled by the freeze
         os.setpgid(0, 0)
         prctl(_PR_SET_PDEATHSIG, on_parent_death)
         signal.set_wakeup_fd(-1)

@@ -46,6 +46,7 @@ class Done:
     value: Any = None
     kit_error: str | None = None
     jumped: bool = False
+    vacant: bool = False  # nothing is open, or kept for later commands
 
 
 class Site:
@@ -83,7 +84,8 @@ class Site:
             try:
                 self.clock.jumped = False
                 value = await command(self, *args)
-                self.flush(Done(value, jumped=self.clock.jumped))
+                vacant = not (self.handles or self.state)
+                self.flush(Done(value, jumped=self.clock.jumped, vacant=vacant))
             except Exception:
                 self.flush(Done(kit_error=traceback.format_exc()))
 

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _POKE_EVERY = 0.05
 _ENDLESS = 50_000  # reports from one command
+_WORN = 600  # commands, after which whatever a subject leaks may begin to tell
 
 
 class KitError(Exception):
@@ -57,6 +58,7 @@ class Stage:
         self.patience = patience  # seconds without news
         self.virtual_time = True
         self.jumped = False  # whether virtual time has cut one of the subject's waits short
+        self.vacant = True  # as the last command left it
         self.silent = True
         self.news: list[Any] = []  # what the last command reported
         self.slowest = 0.0  # the longest that a command has taken
@@ -67,12 +69,18 @@ class Stage:
         self._crash_log: IO[bytes] | None = None
         self._interpreter: tuple[str, int] | None = None
         self._twin: Stage | None = None
+        self._heir: Stage | None = None
         self._busy = False
         self._sent_at = 0.0
+        self._commands = 0
 
     @property
     def running(self) -> bool:
         return self._pipes is not None and not self._busy
+
+    @property
+    def as_good_as_new(self) -> bool:
+        return self.running and self._commands < _WORN and not (self.prelude or self._twin)
 
     @property
     def twin(self) -> "Stage":
@@ -97,6 +105,13 @@ class Stage:
                 self.run(ping)
             self.patience = patience
 
+    def expect_death(self) -> None:
+        """Start the next process now, so that it gets ready while this one is being killed."""
+        if self.forked and not (self._interpreter or self._heir):
+            self._heir = Stage(self.subject, self.backend, forked=True, patience=0)
+            self._heir.prelude, self._heir.silent = self.prelude, self.silent
+            self._heir._start()
+
     def run(
         self,
         command: Callable[Concatenate[Site, P], Coroutine[Any, Any, T]],
@@ -113,6 +128,7 @@ class Stage:
         pipe, _ = self._pipes or self._start()
         alone = not (self._twin and self._twin.pid)
         self.news = []
+        self._commands += 1
         self._busy, self._sent_at = True, time.monotonic()
         with suppress(OSError):  # `wait` will find it dead
             pipe.send((command, args, self.virtual_time and alone))
@@ -122,21 +138,25 @@ class Stage:
             done = self._watch()
             self.slowest = max(self.slowest, time.monotonic() - self._sent_at)
         except (EOFError, OSError):
-            where = self._last_words()
-            raise Died(f"the process {self.stop()}", where) from None
+            where, heir, self._heir = self._last_words(), self._heir, None
+            ending = self.stop()
+            if heir:
+                self.pid, self._pipes, self._crash_log = heir.pid, heir._pipes, heir._crash_log
+            raise Died(f"the process {ending}", where) from None
         except Stuck:
             self.stop()
             raise
         self._busy = False
         self.jumped |= done.jumped
+        self.vacant = done.vacant
         if done.kit_error:
             raise KitError(done.kit_error)
         return done.value
 
     def stop(self) -> str:
         ending = "ended"
-        if self._twin:
-            self._twin.stop()
+        for other in filter(None, (self._twin, self._heir)):
+            other.stop()
         if self.pid is not None:
             ending = processes.kill(self.pid)
         elif self._thread and self._busy:
@@ -147,7 +167,8 @@ class Stage:
                 resource.close()
         if self._thread:
             self._thread.join(0.2)
-        self.pid = self._pipes = self._thread = self._crash_log = self._interpreter = None
+        self.pid = self._pipes = self._thread = self._crash_log = None
+        self._interpreter = self._heir = None
         self._busy = False
         return ending
 
@@ -155,14 +176,15 @@ class Stage:
         assert self._pipes
         pipe, pokes = self._pipes
         last_news = time.monotonic()
-        status, poked = Status(None, ""), False
+        status, poked, interval = Status(None, ""), False, _POKE_EVERY
         while time.monotonic() - last_news < self.patience and len(self.news) < _ENDLESS:
-            if not pipe.poll(_POKE_EVERY):
+            if not pipe.poll(interval):
                 if not poked:
                     pokes.send_bytes(b"?")
                 poked = True
                 continue
             news, ending = pipe.recv()
+            interval = _POKE_EVERY * (6 if news else 1)  # a poke slows work that is going well
             if news:
                 self.news += news
                 last_news = time.monotonic()

@@ -58,14 +58,15 @@ def halt_other_threads() -> None:
     watch(lambda frame: None if threading.get_ident() == own else time.sleep(60))
 
 
-def jitter(seed: int) -> None:
+def jitter(seed: int, *, loop_too: bool) -> None:
     """Nap at random lines, which widens a race between threads a hundredfold."""
     rng = random.Random(seed)
     odds, naps = (0.5, 0.15, 0.03)[seed % 3], 0
+    spared = None if loop_too else threading.get_ident()
 
     def nap(frame: FrameType) -> None:
         nonlocal naps
-        if naps < _MOST_NAPS and rng.random() < odds:
+        if naps < _MOST_NAPS and threading.get_ident() != spared and rng.random() < odds:
             naps += 1
             time.sleep(rng.random() * 0.0002)
 

@@ -130,6 +130,8 @@ class RunPlayer(Player):
     def _carry_out(self, orders: list[Order]) -> None:
         run_ids = [order.settings.run_id for order in orders]
         before = [self._logs.get(run_id, []) for run_id in run_ids]
+        if any(order.fault and order.fault.op == "kill" for order in orders):
+            self.stage.expect_death()
         try:
             self.stage.run(world.carry_out, orders, before)
         except Died:

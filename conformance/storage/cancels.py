@@ -1,5 +1,6 @@
 """The sweeps that cancel each storage call at each of its awaits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, islice, product
 from typing import Any
@@ -20,7 +21,12 @@ class _Shape:
     alone: bool = False  # each point needs a subject of its own
 
 
-def sweep(explorer: Explorer, op: Op) -> None:
+def sweep(explorer: Explorer, ops: Sequence[Op]) -> None:
+    for op in ops:
+        _sweep_one(explorer, op)
+
+
+def _sweep_one(explorer: Explorer, op: Op) -> None:
     spec: Spec[Any] = explorer.setup.spec
     write, victim, reopen = spec.warm_up[0], step(op.name), restart(explorer)
     shapes = [

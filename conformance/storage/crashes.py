@@ -27,6 +27,7 @@ def kill_during(ledger: Ledger, step: Step) -> None:
     """
     planned = _prepare(ledger, step)
     news: list[Any] = []
+    ledger.stage.expect_death()
     try:
         if point := step.args.get("point"):
             ledger.stage.run(kill.arm, point)

@@ -12,11 +12,9 @@ from conformance.engine.stage import KitError
 from conformance.faults.power import filesystem, strace
 from conformance.faults.power.cuts import Cut, cuts
 from conformance.storage.ledger import Ledger
-from conformance.storage.screening import screen
+from conformance.storage.screening import RULE, screen
 from conformance.storage.spec import Spec
 from conformance.storage.sweeps import writes
-
-_RULE = "survives-power-loss"
 
 
 def power_loss(ledger: Ledger, step: Step) -> None:
@@ -24,15 +22,18 @@ def power_loss(ledger: Ledger, step: Step) -> None:
     states, shown, found = _record(ledger, step.inner)
     budget = ledger.setup.budget
     tried = spread(found, budget.sweep * 3)
-    ledger.tally.points_found[_RULE] += len(found)
+    ledger.tally.points_found[RULE] += len(found)
     movable = not any(ledger.path.name.encode() in data for data in _contents(found))
     written_to = budget.points * 2 + 20
-    suspects = screen(ledger, tried, states, written_to) if movable else spread(tried, written_to)
-    ledger.tally.points_tried[_RULE] += len(tried if movable else suspects)
+    if movable:
+        suspects = screen(ledger, tried, states, written_to)
+    else:
+        suspects = spread(tried, written_to)
+        ledger.tally.points_tried[RULE] += len(suspects)
     loss = damage = None
     for cut in spread(suspects, budget.points * 6):
         if not (failed := _examine(ledger, cut, states[cut.marks : cut.marks + 2], movable)):
-            ledger.exercised(_RULE)
+            ledger.exercised(RULE)
         elif broken := _examine(ledger, cut, states[: cut.marks + 2], movable):
             damage = damage or (broken, cut)  # it is not even an older state
         else:
@@ -82,7 +83,7 @@ def _examine(ledger: Ledger, cut: Cut, states: Sequence[Any], movable: bool) -> 
         shutil.rmtree(ledger.path)
         ledger.path.mkdir()
     filesystem.restore(cut.image, survivor.path)
-    survivor.suspect(_RULE)
+    survivor.suspect(RULE)
     survivor.play([step("look"), ledger.spec.warm_up[0], step("reopen")])
     return survivor if survivor.violation else None
 
@@ -97,17 +98,19 @@ def _convict(ledger: Ledger, survivor: Ledger, cut: Cut, shown: list[int], messa
     for span in survivor.spans[1:] if survivor.spans[1:] else survivor.spans:
         ledger.say(span.text, lane=span.lane, mark=span.mark)
     symptom = message.partition(",")[0]
-    ledger.fail(replace(survivor.violation, rules=(_RULE,), symptom=symptom, message=message))
+    ledger.fail(replace(survivor.violation, rules=(RULE,), symptom=symptom, message=message))
 
 
 def sweep(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
     write = spec.warm_up[0]
     others = [step(op.name) for op in writes(spec) if op.name != write.op]
-    explorer.play(step("power_loss", *spec.warm_up, write.but(value="past-8k"), *others, write))
+    last = write.but(key="b"), write
+    explorer.play(step("power_loss", *spec.warm_up, write.but(value="past-8k"), *others, *last))
 
 
 def sweep_after_a_restart(explorer: Explorer) -> None:
     write = explorer.setup.spec.warm_up[0]
     if explorer.budget.examples and explorer.backend == "asyncio":
-        explorer.play(step("power_loss", write, step("reopen"), write, write.but(key="b")))
+        later = write, write.but(key="b"), write.but(value="past-8k")
+        explorer.play(step("power_loss", write, step("reopen"), *later))

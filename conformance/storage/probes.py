@@ -17,6 +17,7 @@ _CANCEL = "cancel-is-atomic cancel-passes-through"
 def probes(setup: Setup) -> Iterator[Probe]:
     """Within a wave the slowest come first, so that no worker is left alone at the end."""
     yield _about_data("basics", _BASIC, sweeps.basics, wave=0)
+    yield _about_data("arguments", _BASIC, sweeps.arguments, wave=0)
     if setup.durable:
         yield _about_data("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
     if setup.shares:
@@ -32,8 +33,9 @@ def probes(setup: Setup) -> Iterator[Probe]:
     yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
     if not setup.cannot_fork:
         yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
-    for op in setup.spec.ops:
-        yield _probe(f"cancel {op.name}", _CANCEL, partial(cancels.sweep, op=op))
+    for op in sweeps.writes(setup.spec):
+        yield _probe(f"cancel {op.name}", _CANCEL, partial(cancels.sweep, ops=[op]))
+    yield _probe("cancel reads", _CANCEL, partial(cancels.sweep, ops=sweeps.reads(setup.spec)))
     yield _about_data("values", "values-round-trip", sweeps.values)
     yield _about_data("paging", "paging-is-exact", sweeps.paging)
     yield _about_data("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)

@@ -143,7 +143,8 @@ async def _race(
     if board:
         lines.lockstep(board)
     else:
-        lines.jitter(seed + min(calls) * 3)
+        # Holding up the loop shifts it only against another process, or a server.
+        lines.jitter(seed + min(calls) * 3, loop_too=site.subject.durability != "none")
     try:
         for job in [site.spawn(lambda lane=lane: run(lane)) for lane in calls]:  # type: ignore[misc]
             await job.result()

@@ -21,6 +21,9 @@ from conformance.storage.ledger import Ledger
 from conformance.storage.oracle import Oracle, Seen
 from conformance.storage.spec import Call, Spec
 
+RULE = "survives-power-loss"
+_ABREAST = 16  # disks open at once, so that their waits for worker threads overlap
+
 Visits = Sequence[Sequence[Call]]  # the subject is opened anew for each
 
 
@@ -39,6 +42,7 @@ def screen(ledger: Ledger, cuts: Sequence[Cut], states: Sequence[Any], writes: i
     looks = ledger.looks()
     readings = [_Trial(cut, states[cut.marks : cut.marks + 2], [looks]) for cut in cuts]
     readable, unreadable = _sort(ledger, readings)
+    ledger.tally.points_tried[RULE] += len(readable) + len(unreadable)
     writings = []
     for trial in spread(readable, writes):
         (write,) = ledger.plan_from(trial.states[0], ledger.spec.warm_up[:1])
@@ -52,7 +56,8 @@ def _sort(ledger: Ledger, trials: Sequence[_Trial]) -> tuple[list[_Trial], list[
     with suppress(Halted):
         ledger.stage.run(_visit_each, ledger.spec, orders, ledger.new_path(cleaned=False))
     seen = ledger.stage.news
-    passed, failed = [], [trial.cut for trial in trials[len(seen) :][:1]]  # it hung or died there
+    in_hand = trials[len(seen) :][:_ABREAST]  # if it hung or died
+    passed, failed = [], [trial.cut for trial in in_hand]
     for trial, answers in zip(trials, seen, strict=False):
         oracle = Oracle(ledger.spec)
         oracle.states = list(trial.states)
@@ -61,7 +66,7 @@ def _sort(ledger: Ledger, trials: Sequence[_Trial]) -> tuple[list[_Trial], list[
             failed.append(trial.cut)
         else:
             passed.append(replace(trial, states=oracle.states))
-            ledger.exercised("survives-power-loss")
+            ledger.exercised(RULE)
     return passed, failed
 
 
@@ -75,10 +80,15 @@ async def _visit_each(
                 answers += [plain(await spec.perform(subject, call, Loan())) for call in calls]
         return answers
 
-    for number, (image, visits) in enumerate(orders):
-        path = parent / f"{parent.name}_{number}"
-        path.mkdir()
-        restore(image, path)
-        site.report(await site.attempt(visit(path, visits)))
-        await end_scenario(site, [path])
-        shutil.rmtree(path, ignore_errors=True)
+    for start in range(0, len(orders), _ABREAST):
+        jobs = {}
+        for number, (image, visits) in enumerate(orders[start : start + _ABREAST], start):
+            path = parent / f"{parent.name}_{number}"
+            path.mkdir()
+            restore(image, path)
+            jobs[path] = site.spawn(partial(site.attempt, visit(path, visits)))
+        for answers in [await job.result() for job in jobs.values()]:
+            site.report(answers)
+        await end_scenario(site, list(jobs))
+        for path in jobs:
+            shutil.rmtree(path, ignore_errors=True)

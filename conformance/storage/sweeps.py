@@ -1,7 +1,7 @@
 """Short scenarios that try each argument, value and id in turn."""
 
+import math
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 from conformance.engine.exploring import Explorer
@@ -53,15 +53,20 @@ def basics(explorer: Explorer) -> None:
     explorer.play(*spec.warm_up)
     for op in spec.ops:
         explorer.play(step(op.name))
-    varied = explorer.sample(each for op in writes(spec) for each in variations(op))
-    ending = [*plain_reads, LOOK, *spec.warm_up, *plain_reads]
-    explorer.play_in_rows([[*spec.warm_up, each, *ending] for each in varied])
     for op in writes(spec):
         others = [each.but(key="b") for each in spec.warm_up]
         explorer.play(*spec.warm_up, *others, step(op.name), LOOK, *spec.warm_up, *plain_reads)
         explorer.play(*spec.warm_up, step(op.name), step("retry"), LOOK, step("retry", which=1))
     for times in (12, 105):
         explorer.play(step("repeat", spec.warm_up[0], times=times), *plain_reads)
+
+
+def arguments(explorer: Explorer) -> None:
+    spec: Spec[Any] = explorer.setup.spec
+    plain_reads = [step(op.name) for op in reads(spec)]
+    varied = explorer.sample(each for op in writes(spec) for each in variations(op))
+    ending = [*plain_reads, LOOK, *spec.warm_up, *plain_reads]
+    explorer.play_in_rows([[*spec.warm_up, each, *ending] for each in varied])
 
 
 def hard_cases(explorer: Explorer, rule: str) -> None:
@@ -84,30 +89,32 @@ def restarts(explorer: Explorer) -> None:
 
 def paging(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
-    queries = [
-        Step(op.name, dict(zip(op.pools, values, strict=True)))
-        for op in reads(spec)
-        for values in product(*op.pools.values())
-    ]
     single = [each for op in reads(spec) for each in variations(op)]
-    for size in (0, 1, 3, 7, 13):
+    weights = [math.prod(map(len, op.pools.values())) for op in reads(spec)]
+    budget = explorer.budget.sweep
+
+    def mixed(count: int) -> list[Step]:
+        ops = explorer.random.choices(reads(spec), weights, k=min(count, sum(weights)))
+        return [any_step(explorer, op) for op in ops]
+
+    for size in (0, 1, 3, 7, 13) if explorer.budget.examples else (0, 3, 13):
         data = any_writes(explorer, size)
         elsewhere = [each.but(key="b") for each in data[:2]]
-        explorer.play(*elsewhere, *data, *single, *explorer.sample(queries, size * 20 + 1))
+        explorer.play(*elsewhere, *data, *single, *mixed(size * max(budget // 15, 6)))
     burst = step("repeat", spec.warm_up[0], times=103)
     data = [*any_writes(explorer, 4), burst, *any_writes(explorer, 4), *restart(explorer)]
-    explorer.play(*data, *single, *explorer.sample(queries, explorer.budget.sweep // 8))
+    explorer.play(*data, *explorer.sample(single, budget // 4), *mixed(budget // 8))
 
 
 def values(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
-    write = spec.warm_up[0]
+    write, shapes = spec.warm_up[0], 5 if explorer.budget.examples else 1
     for op in (op for op in writes(spec) if op.takes_value):
         for value in (*pools.ORDINARY, *pools.AWKWARD):
             if op.text_only and not isinstance(pools.value_for(value), str):
                 continue
             stored = step(op.name, value=value)
-            mixed = [each.but(value=value) for each in explorer.sample(variations(op), 5)]
+            mixed = [each.but(value=value) for each in explorer.sample(variations(op), shapes)]
             explorer.play(write, stored, *restart(explorer), write, LOOK, *mixed)
 
 
@@ -119,9 +126,10 @@ def failures(explorer: Explorer) -> None:
     doomed += [each for op in writes(spec) for each in variations(op) if each.args]
     for failing in explorer.sample(doomed):
         tally = explorer.play(*spec.warm_up, failing, write, *restart(explorer), write).tally
-        explorer.play(failing, write, *restart(explorer))
-        elsewhere = other_handle(explorer, write.but(key="b"))
-        if elsewhere and tally.exercised["failed-write-is-atomic"]:
+        failed = tally.exercised["failed-write-is-atomic"]
+        if failed or explorer.budget.examples:
+            explorer.play(failing, write, *restart(explorer))
+        if failed and (elsewhere := other_handle(explorer, write.but(key="b"))):
             explorer.play(*spec.warm_up, failing, *elsewhere)
 
 

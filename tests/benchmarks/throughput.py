@@ -5,15 +5,11 @@ import time
 from contextlib import contextmanager
 
 import anyio
-from hypothesis import seed
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 import reference_impls
-from conformance import Subject, checking, planning
+from conformance import Subject, checking, planning, scheduling
 from conformance.engine import workers
 from conformance.engine.exploring import Explorer
-from conformance.engine.machines import generating
 from conformance.engine.player import Tally
 from conformance.engine.scenario import step
 from conformance.storage import client
@@ -21,7 +17,17 @@ from conformance.storage.player import StoragePlayer
 from conformance.storage.spec import Serials
 from conformance.storage.specs.store import StoreSpec
 
-UNFAULTED = ("machine", "a long log", "values", "ids", "basics", "failures", "paging", "aliasing")
+UNFAULTED = (
+    "machine",
+    "a long log",
+    "values",
+    "ids",
+    "arguments",
+    "basics",
+    "failures",
+    "paging",
+    "aliasing",
+)
 POWER = ("power loss", "power loss, restarted")
 
 
@@ -46,15 +52,22 @@ def rate(count, *args, **keywords):
 def explore(setup, names, jobs):
     """In worker processes, as a check does it."""
     probes = {probe.name: probe for probe in planning.probes(setup, "asyncio")}
-    explorers = [Explorer(setup, "asyncio", probes[name], []).run for name in names]
+    explorers = [Explorer(setup, "asyncio", probes[name], []) for name in names]
     total = Tally()
-    for _, outcome in workers.run_all(explorers, jobs):
+    for _, outcome in scheduling.run_all(setup, explorers, jobs):
         total.add(outcome.tally)
     return total
 
 
 def plain_machine():
     """The same model and arguments, with `anyio.run` for each rule."""
+    # Imported late, as in a check: a process that holds Hypothesis is slower to fork.
+    from hypothesis import seed
+    from hypothesis import strategies as st
+    from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+    from conformance.engine.machines import generating
+
     spec, checked = StoreSpec(), []
     pools = {name: st.sampled_from(pool) for name, pool in spec.op("append").pools.items()}
 
