@@ -142,6 +142,7 @@ class Stage:
             ending = self.stop()
             if heir:
                 self.pid, self._pipes, self._crash_log = heir.pid, heir._pipes, heir._crash_log
+                self.expect_death()  # a sweep kills again and again
             raise Died(f"the process {ending}", where) from None
         except Stuck:
             self.stop()

@@ -43,7 +43,7 @@ def progress(name: str) -> Iterator[Callable[[int, int, str], None]]:
 
 
 def print_report(report: Report) -> None:
-    console = Console(highlight=False, soft_wrap=True)
+    console = Console(emoji=False, highlight=False, soft_wrap=True)
     name = printable(report.subject)
     console.print(Text.assemble((name, "bold"), f"  ({digest.about(report)})\n"))
     console.print(_table(report), soft_wrap=False)

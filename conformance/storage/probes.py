@@ -17,7 +17,8 @@ _CANCEL = "cancel-is-atomic cancel-passes-through"
 def probes(setup: Setup) -> Iterator[Probe]:
     """Within a wave the slowest come first, so that no worker is left alone at the end."""
     yield _about_data("basics", _BASIC, sweeps.basics, wave=0)
-    yield _about_data("arguments", _BASIC, sweeps.arguments, wave=0)
+    for op in sweeps.writes(setup.spec):
+        yield _about_data(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
     if setup.durable:
         yield _about_data("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
     if setup.shares:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from conformance.engine.exploring import Explorer
@@ -61,12 +62,11 @@ def basics(explorer: Explorer) -> None:
         explorer.play(step("repeat", spec.warm_up[0], times=times), *plain_reads)
 
 
-def arguments(explorer: Explorer) -> None:
+def arguments(explorer: Explorer, op: Op) -> None:
     spec: Spec[Any] = explorer.setup.spec
-    plain_reads = [step(op.name) for op in reads(spec)]
-    varied = explorer.sample(each for op in writes(spec) for each in variations(op))
+    plain_reads = [step(read.name) for read in reads(spec)]
     ending = [*plain_reads, LOOK, *spec.warm_up, *plain_reads]
-    explorer.play_in_rows([[*spec.warm_up, each, *ending] for each in varied])
+    explorer.play_in_rows([[*spec.warm_up, each, *ending] for each in variations(op)])
 
 
 def hard_cases(explorer: Explorer, rule: str) -> None:
@@ -109,13 +109,13 @@ def paging(explorer: Explorer) -> None:
 def values(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
     write, shapes = spec.warm_up[0], 5 if explorer.budget.examples else 1
-    for op in (op for op in writes(spec) if op.takes_value):
-        for value in (*pools.ORDINARY, *pools.AWKWARD):
-            if op.text_only and not isinstance(pools.value_for(value), str):
-                continue
-            stored = step(op.name, value=value)
-            mixed = [each.but(value=value) for each in explorer.sample(variations(op), shapes)]
-            explorer.play(write, stored, *restart(explorer), write, LOOK, *mixed)
+    for value in (*pools.ORDINARY, *pools.AWKWARD):
+        is_text = isinstance(pools.value_for(value), str)
+        ops = [op for op in writes(spec) if op.takes_value and (is_text or not op.text_only)]
+        stored = [step(op.name, value=value) for op in ops]
+        varied = [each for op in ops for each in explorer.sample(variations(op), shapes)]
+        mixed = [each.but(value=value) for each in varied]
+        explorer.play(write, *stored, *restart(explorer), write, LOOK, *mixed)
 
 
 def failures(explorer: Explorer) -> None:
@@ -145,8 +145,9 @@ def ids(explorer: Explorer) -> None:
 
 def aliasing(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
-    scenarios = []
-    for varied in explorer.sample(each for op in spec.ops for each in variations(op)):
+    share, scenarios = explorer.budget.sweep // (2 * len(spec.ops)), []
+    chosen = (explorer.sample(variations(op), max(share, 4)) for op in spec.ops)
+    for varied in chain(*chosen):
         read_again = [] if spec.op(varied.op).writes else [varied]
         scenarios.append([*spec.warm_up, step("scribble", varied), *read_again, LOOK])
     explorer.play_in_rows(scenarios)

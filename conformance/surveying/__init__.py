@@ -3,6 +3,8 @@
 import threading
 from dataclasses import replace
 
+import anyio
+
 from conformance.engine.player import Setup
 from conformance.engine.stage import Stuck
 from conformance.lone.player import SAMPLE_TYPES
@@ -18,6 +20,8 @@ def survey(setup: Setup, *, replaying: bool = False) -> tuple[Setup, dict[str, s
     """The finished setup, and for each back end the reason to skip it, if any."""
     named = setup.subject.backends
     backends = [backend for backend in BACKENDS if not named or backend in named]
+    if "trio" in backends:
+        anyio.get_available_backends()  # imports both, so that no fork has to
     try:
         setup = identify(setup, backends[0])
     except Stuck as stuck:

@@ -1,6 +1,5 @@
 """Playing the plainest scenario, to learn how a subject behaves and where it runs."""
 
-import importlib
 import re
 from dataclasses import replace
 
@@ -97,7 +96,6 @@ def why_not_on_trio(setup: Setup, on_asyncio: Player) -> str | None:
     stage = Stage(
         setup.subject, "trio", forked=not setup.cannot_fork, patience=2 + 20 * setup.slowest_call
     )
-    importlib.import_module("trio")
     try:
         found = main_player(setup)(setup, stage).play(first_scenario(setup))
     except KitError as error:

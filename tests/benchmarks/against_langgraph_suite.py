@@ -103,7 +103,7 @@ def compare_times():
     Path("peer.py").write_text(PEER_PROGRAM)
     Path("mine.py").write_text(KIT_PROGRAM)
     check = "-m conformance check mine.py:saver --durability none --profile quick"
-    pairs = [(seconds("peer.py"), seconds(check)) for _ in range(3)]
+    pairs = [(seconds("peer.py"), seconds(check)) for _ in range(9)]
     peer, quick = map(statistics.median, zip(*pairs, strict=True))
     print(f"InMemorySaver, whole process: peer {peer:.2f} s, quick {quick:.2f} s")
     print(f"  {quick / peer:.1f} times as long")

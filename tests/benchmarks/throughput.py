@@ -22,7 +22,7 @@ UNFAULTED = (
     "a long log",
     "values",
     "ids",
-    "arguments",
+    "vary append",
     "basics",
     "failures",
     "paging",
