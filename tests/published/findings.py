@@ -56,6 +56,7 @@ def main(only, jobs, again):
             # In a new folder, so that no saved failure is tried first.
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 report = conformance.check(subjects[name], seed=SEED, jobs=jobs)
+            click.echo(f"{report.seconds:.0f} s for {name}", err=True)
             cache_file(name).write_text(json.dumps({"stamp": stamp, "rows": rows(name, report)}))
         click.echo(table(cached(name)["rows"]))
     page = PAGE.read_text() if PAGE.exists() else ""
