@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, count, islice
 from typing import TypeVar
 
 from conformance.engine.player import Player, Setup, Tally, Violation
@@ -62,10 +62,10 @@ class Explorer:
         self.setup = setup
         self.backend = backend
         self.budget = setup.budget
-        self.row = 5 if setup.durable else 1  # what lives in memory costs nothing to open
         self.random = random.Random(f"{setup.seed} {probe.name}")
         self.outcome = Outcome()
         self._probe = probe
+        self._row = 5 if setup.durable else 1  # what lives in memory costs nothing to open
         self._known = list(known)
         self._stage = setup.stage(backend)
         self._slips: Counter[tuple[tuple[str, ...], str]] = Counter()
@@ -109,16 +109,26 @@ class Explorer:
                 return self.play(*scenario)  # past that fault now, to what the scenario is for
         return player
 
-    def play_in_rows(self, scenarios: Sequence[Scenario], then: Scenario = ()) -> int:
+    def play_in_rows(self, scenarios: Sequence[Scenario], then: Scenario = ()) -> None:
         """Opening a subject costs more than calling it, so a few scenarios share one, and `then`.
 
         If a row goes wrong, each plays alone as well, so that no fault hides those behind it.
-        Returns how many faults landed.
         """
-        rows = (scenarios[at : at + self.row] for at in range(0, len(scenarios), self.row))
-        return sum(self._play_row(row, then) for row in rows)
+        for start in range(0, len(scenarios), self._row):
+            self._play_row(scenarios[start : start + self._row], then)
+
+    def play_while_landing(
+        self, scenarios: Iterable[Scenario], then: Scenario = (), *, alone: bool = False
+    ) -> None:
+        """For scenarios with one fault each, ever later: stop at the first that comes too late."""
+        rest = iter(scenarios)
+        for length in count(2):  # rows are short at first, as most calls have few awaits
+            row = list(islice(rest, 1 if alone else min(length, self._row)))
+            if not row or self._play_row(row, then) < len(row):
+                break
 
     def _play_row(self, row: Sequence[Scenario], then: Scenario) -> int:
+        """Returns how many faults landed."""
         if len(row) == 1:
             return self.play(*row[0], *then).faults_landed
         player = self._play([*chain(*row), *then])

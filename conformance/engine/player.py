@@ -93,7 +93,7 @@ class Tally:
 class Player(ABC):
     name: ClassVar[str]  # in replay files
     control: ClassVar[type["Player"] | None] = None  # plays the same without the subject
-    racy_ops: ClassVar[frozenset[str]] = frozenset({"cancel", "together", "kill"})
+    racy_ops: ClassVar[frozenset[str]] = frozenset({"cancel", "together", "overtake", "kill"})
 
     def __init__(
         self, setup: Setup, stage: Stage, matters: Callable[[Violation], bool] = lambda _: True

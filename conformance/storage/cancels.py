@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, islice, product
+from itertools import product
 from typing import Any
 
 from conformance.engine.exploring import Explorer
@@ -64,8 +64,4 @@ def _cancel_everywhere(explorer: Explorer, shape: _Shape, style: dict[str, str])
         [*shape.before, Step("cancel", point, tuple(shape.calls)), *shape.later]
         for point in cancel.points(style, most)
     )
-    longest = 1 if shape.alone else explorer.row
-    for length in count(2):  # short at first, as most calls have few awaits
-        row = list(islice(scenarios, min(length, longest)))
-        if not row or explorer.play_in_rows(row, shape.last) < len(row):
-            break
+    explorer.play_while_landing(scenarios, shape.last, alone=shape.alone)

@@ -261,8 +261,8 @@ class Ledger(Player):
         pairs = [self.spec.comparable(call, got, answer) for answer in answers]
         pairs.sort(key=_agreement, reverse=True)  # the state that comes closest is the telling one
         got_text, wanted_text = contrast(*pairs[0])
-        if len(pairs) > 1:
-            others = dict.fromkeys(show(wanted)[:160] for _, wanted in pairs[1:])
+        shown = dict.fromkeys(show(wanted)[:160] for _, wanted in pairs)
+        if others := list(shown)[1:]:
             wanted_text += f" (or, had it gone the other way, {' or '.join(others)})"
         message = f"{call.op} {'broke the sequence' if misnumbered else 'gave a wrong answer'}"
         rules = self.blame(paged=call.paged, misnumbered=misnumbered)

@@ -5,7 +5,16 @@ from itertools import groupby
 
 from conformance.engine.scenario import Scenario, Step
 from conformance.faults import blocking, leaks, lines
-from conformance.storage import crashes, outages, pools, races, steps, subscribing, upkeep
+from conformance.storage import (
+    crashes,
+    outages,
+    overtaking,
+    pools,
+    races,
+    steps,
+    subscribing,
+    upkeep,
+)
 from conformance.storage.ledger import Ledger
 
 _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
@@ -18,6 +27,7 @@ _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
     "second": steps.second,
     "cancel": steps.cancel,
     "together": races.together,
+    "overtake": overtaking.overtake,
     "meanwhile": races.meanwhile,
     "visit": races.visit,
     "subscribe": subscribing.subscribe,
@@ -62,7 +72,7 @@ class StoragePlayer(Ledger):
         self.shut()
 
     def milder(self, step: Step) -> Scenario | None:
-        if step.op == "together" and "across" in step.args:
+        if step.op in ("together", "overtake") and "across" in step.args:
             args = {name: value for name, value in step.args.items() if name != "across"}
             return [Step(step.op, args, step.inner)]
         if "survives-reopen" not in self.setup.rules:

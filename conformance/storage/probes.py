@@ -1,12 +1,22 @@
 """The sweeps and the machine for a storage subject, and the rules that each is there for."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from conformance.engine.exploring import Explorer, Probe
 from conformance.engine.player import Setup
 from conformance.engine.scenario import step
-from conformance.storage import cancels, crashes, outages, races, subscribing, sweeps, upkeep
+from conformance.storage import (
+    cancels,
+    crashes,
+    outages,
+    overtaking,
+    races,
+    subscribing,
+    sweeps,
+    upkeep,
+)
 from conformance.storage.ledger import PROCESS, SECOND
 from conformance.storage.player import StoragePlayer
 
@@ -32,6 +42,14 @@ def probes(setup: Setup) -> Iterator[Probe]:
     if setup.spec.subscribes:
         yield _probe("cancel subscribe", "cancel-passes-through", subscribing.cancel_sweep)
     yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
+    if setup.budget.examples:
+        held = _about_data("overtaking", "concurrent-calls-serialize", overtaking.sweep)
+        yield replace(held, most=setup.budget.sweep // 5)
+    if setup.budget.examples and setup.shares:
+        held = _about_data(
+            "overtaking across", "handles-agree", partial(overtaking.sweep, across=SECOND)
+        )
+        yield replace(held, most=setup.budget.sweep // 5)
     if not setup.cannot_fork:
         yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
     for op in sweeps.writes(setup.spec):

@@ -64,8 +64,8 @@ def together(ledger: Ledger, step: Step) -> None:
             stage.wait()
     finally:
         laps = [lap for stage in stages for lap in stage.news]
-        _narrate(ledger, racers, laps)
-    _judge(ledger, racers, laps, busy_is_fine=bool(across))
+        narrate(ledger, racers, laps)
+    judge(ledger, racers, laps, busy_is_fine=bool(across))
 
 
 def meanwhile(ledger: Ledger, step: Step) -> None:
@@ -81,7 +81,7 @@ def meanwhile(ledger: Ledger, step: Step) -> None:
     ledger.say(f"    {ledger.source_of(inner.call, MAIN)}", lane="loop body", mark="offending")
     ledger.in_progress = f"{inner.call.op}, called while iterating,"
     ledger.stage.run(_iterate, ledger.spec, outer.call, inner.call)
-    _judge(ledger, [(outer, MAIN), (inner, MAIN)], ledger.stage.news)
+    judge(ledger, [(outer, MAIN), (inner, MAIN)], ledger.stage.news)
 
 
 def visit(ledger: Ledger, step: Step) -> None:
@@ -160,7 +160,7 @@ async def _iterate(site: Site, spec: Spec[Any], outer: Call, inner: Call) -> Non
     site.report(Lap(0, answer, 0, 3))
 
 
-def _narrate(ledger: Ledger, racers: Sequence[tuple[Planned, str]], laps: Sequence[Lap]) -> None:
+def narrate(ledger: Ledger, racers: Sequence[tuple[Planned, str]], laps: Sequence[Lap]) -> None:
     offset = max((span.end for span in ledger.spans), default=0)
     moments = sorted(moment for lap in laps for moment in (lap.start, lap.end))
     by_lane = {lap.lane: lap for lap in laps}
@@ -174,7 +174,7 @@ def _narrate(ledger: Ledger, racers: Sequence[tuple[Planned, str]], laps: Sequen
         ledger.spans.append(Span(text, f"task {lane + 1}", offset + start, offset + end + 1))
 
 
-def _judge(
+def judge(
     ledger: Ledger,
     racers: Sequence[tuple[Planned, str]],
     laps: Sequence[Lap],

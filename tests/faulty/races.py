@@ -100,3 +100,15 @@ class ReadsOnePageOfBacklog(ExclusiveJournal):
 @faulty("subscribe-is-gapless")
 class DropsEventsForASlowReader(ExclusiveJournal):
     room = 64
+
+
+@faulty("concurrent-calls-serialize")
+class ReadsTheCountAndTheRowsApart(PlainStore):
+    """It takes a whole append between its two queries for damage."""
+
+    async def read(self, run_id):
+        length = await self.transact(self.last_seq, run_id)
+        records = await super().read(run_id)
+        if len(records) != length:
+            raise ValueError(f"run {run_id!r} is damaged")
+        return records
