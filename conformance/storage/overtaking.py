@@ -3,7 +3,6 @@
 Chance seldom puts a whole write between two halves of a read.
 """
 
-import time
 from collections.abc import Awaitable, Iterator
 from typing import Any
 
@@ -12,11 +11,10 @@ import anyio
 from conformance.engine.exploring import Explorer
 from conformance.engine.player import Abandoned
 from conformance.engine.scenario import Step, step
-from conformance.engine.site import Job, Site
+from conformance.engine.site import Site
 from conformance.faults.awaits import stepped
 from conformance.storage import client, races
 from conformance.storage.ledger import MAIN, SECOND, Ledger
-from conformance.storage.races import Lap
 from conformance.storage.spec import Call, Spec
 from conformance.storage.sweeps import LOOK, reads, writes
 
@@ -46,26 +44,29 @@ def overtake(ledger: Ledger, step: Step) -> None:
 
 async def _overtake(site: Site, spec: Spec[Any], calls: list[tuple[str, Call]], at: int) -> bool:
     """Whether the first call had that many awaits."""
-    overtakers: list[Job[None]] = []
+    go = anyio.Event()
 
-    async def run(lane: int, call: Awaitable[Any]) -> None:
-        async def awaited() -> Any:
-            return await call
-
-        began = time.monotonic()
-        site.report(Lap(lane, await site.attempt(awaited()), began, time.monotonic()))
-
-    async def let_pass() -> None:
-        overtakers.append(site.spawn(lambda: run(1, client.call(site, spec, *calls[1]))))
-        with anyio.move_on_after(_LONGEST_HOLD, shield=True):
-            await overtakers[0].finished.wait()
+    async def held() -> Any:
+        return await stepped(client.call(site, spec, *calls[0]), lambda *_: None, on_wake)
 
     def on_wake(suspension: int, thrown: BaseException | None) -> Awaitable[None] | None:
         return let_pass() if suspension == at else None
 
-    await run(0, stepped(client.call(site, spec, *calls[0]), lambda *_: None, on_wake))
-    await (overtakers[0].result() if overtakers else run(1, client.call(site, spec, *calls[1])))
-    return bool(overtakers)
+    async def let_pass() -> None:
+        go.set()
+        with anyio.move_on_after(_LONGEST_HOLD, shield=True):
+            await overtaker.finished.wait()
+
+    async def overtake() -> None:
+        await go.wait()
+        await races.run_lap(site, 1, client.call(site, spec, *calls[1]))
+
+    overtaker = site.spawn(overtake)  # now, or it would inherit the held call's context variables
+    await races.run_lap(site, 0, held())
+    was_held = go.is_set()
+    go.set()
+    await overtaker.result()
+    return was_held
 
 
 def _pairs(spec: Spec[Any]) -> Iterator[tuple[Step, Step]]:
@@ -83,8 +84,7 @@ def _pairs(spec: Spec[Any]) -> Iterator[tuple[Step, Step]]:
 def sweep(explorer: Explorer, across: str | None = None) -> None:
     spec: Spec[Any] = explorer.setup.spec
     handles = {"across": across} if across else {}
+    awaits = range(1, explorer.budget.points + 1)
     for pair in _pairs(spec):
-        holds = (
-            step("overtake", *pair, at=at + 1, **handles) for at in range(explorer.budget.points)
-        )
+        holds = (step("overtake", *pair, at=at, **handles) for at in awaits)
         explorer.play_while_landing([*spec.warm_up, hold, LOOK] for hold in holds)

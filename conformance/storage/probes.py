@@ -43,13 +43,7 @@ def probes(setup: Setup) -> Iterator[Probe]:
         yield _probe("cancel subscribe", "cancel-passes-through", subscribing.cancel_sweep)
     yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
     if setup.budget.examples:
-        held = _about_data("overtaking", "concurrent-calls-serialize", overtaking.sweep)
-        yield replace(held, most=setup.budget.sweep // 5)
-    if setup.budget.examples and setup.shares:
-        held = _about_data(
-            "overtaking across", "handles-agree", partial(overtaking.sweep, across=SECOND)
-        )
-        yield replace(held, most=setup.budget.sweep // 5)
+        yield from _overtaking(setup)
     if not setup.cannot_fork:
         yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
     for op in sweeps.writes(setup.spec):
@@ -71,6 +65,15 @@ def probes(setup: Setup) -> Iterator[Probe]:
         )
     if setup.budget.examples and setup.kind in ("store", "journal"):
         yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log, wave=2)
+
+
+def _overtaking(setup: Setup) -> Iterator[Probe]:
+    most = setup.budget.sweep // 5
+    probe = _about_data("overtaking", "concurrent-calls-serialize", overtaking.sweep)
+    yield replace(probe, most=most)
+    if setup.shares:
+        across = partial(overtaking.sweep, across=SECOND)
+        yield replace(_about_data("overtaking, two handles", "handles-agree", across), most=most)
 
 
 def _machine(explorer: Explorer) -> None:

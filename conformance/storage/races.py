@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from pathlib import Path
@@ -16,7 +16,7 @@ from conformance.engine.scenario import Scenario, Step, step
 from conformance.engine.site import Site, close_handle
 from conformance.engine.stage import Stuck
 from conformance.engine.tracebacks import Raised
-from conformance.engine.values import show
+from conformance.engine.values import contrast, same, show
 from conformance.faults import lines
 from conformance.results import Span
 from conformance.storage import client
@@ -135,9 +135,7 @@ async def _race(
     async def run(lane: int) -> None:
         for _ in range(seed // 3 * lane % 7):
             await anyio.lowlevel.checkpoint()
-        began = time.monotonic()
-        answer = await site.attempt(client.call(site, spec, *calls[lane]))
-        site.report(Lap(lane, answer, began, time.monotonic()))
+        await run_lap(site, lane, client.call(site, spec, *calls[lane]))
 
     time.sleep(max(start - time.monotonic(), 0))
     if board:
@@ -150,6 +148,12 @@ async def _race(
             await job.result()
     finally:
         lines.watch(None)
+
+
+async def run_lap(site: Site, lane: int, call: Coroutine[Any, Any, Any]) -> None:
+    began = time.monotonic()
+    answer = await site.attempt(call)
+    site.report(Lap(lane, answer, began, time.monotonic()))
 
 
 async def _iterate(site: Site, spec: Spec[Any], outer: Call, inner: Call) -> None:
@@ -200,8 +204,11 @@ def judge(
         if spec.op(seen.call.op).writes and not spec.agrees(seen.call, seen.answer, answer):
             misnumbered |= spec.misnumbered(seen.call, seen.answer, answer)
         pair = spec.comparable(seen.call, seen.answer, answer)
-        got.append(_brief(pair[0]))
-        wanted.append(_brief(pair[1]))
+        briefs = _brief(pair[0]), _brief(pair[1])
+        if briefs[0] == briefs[1] and not same(*pair):  # they differ past what is shown
+            briefs = contrast(*pair)
+        got.append(briefs[0])
+        wanted.append(briefs[1])
     ledger.highlight(len(racers))
     message = "overlapping calls gave answers that no order of them explains"
     rules, example = ledger.blame(misnumbered=misnumbered), f"for example {'; '.join(wanted)}"
