@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any
 
 from conformance.engine.scenario import step
@@ -120,9 +121,15 @@ _TWO_THREADS = [
     for op, more in (("put", {"metadata": 1}), ("put_writes", {}), ("put", {"changes": "x"}))
 ]
 _READS = [step("get_tuple", key=key, ns=ns, id="first") for key in "ab" for ns in ("", CHILD)]
+_READS_NEXT_DOOR = [  # real ids, in the threads and namespaces either side of their own
+    step("get_tuple", key=key, ns=ns, id=number)
+    for key, ns, number in product("abc", _NAMESPACES[:3], (1, 2))
+]
 HARD_CASES = (  # each takes several arguments at once, and sweeps vary one at a time
     [step("put_writes", task=task, batch=batch) for task in _TASK_PATHS for batch in _BATCHES],
     [step("put"), step("put"), step("put", parent="first"), step("put", changes="x")],
+    [step("put", metadata=1), step("put"), step("list", filter={"source": "input"}, limit=1)],
+    [step("put", key="b"), step("put", key="b", ns=CHILD), *_READS_NEXT_DOOR],
     [*_TWO_THREADS, *_READS, step("list", threads="all")],
     [*_TWO_THREADS, step("copy_thread"), step("put_writes", task=2), step("delete_thread")],
     [*_TWO_THREADS, step("delete_for_runs")],
@@ -203,8 +210,8 @@ class Plan:
             self.put_writes(**_DEFAULTS["put_writes"], value="pending")
         self._add("prune", threads=names, strategy=strategy)
 
-    def get_tuple(self, ns: str | None, id: str | None) -> None:
-        self._add("get_tuple", ns=ns, id=self._pick(ns or "", id))
+    def get_tuple(self, ns: str | None, id: int | str | None) -> None:
+        self._add("get_tuple", ns=ns, id=id if isinstance(id, int) else self._pick(ns or "", id))
 
     def list(self, ns: str | None, threads: str, filter: Any, before: str, limit: int) -> None:
         query = {"filter": filter}
