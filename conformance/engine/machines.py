@@ -14,6 +14,8 @@ from conformance.engine.exploring import Explorer
 from conformance.engine.player import Player, Setup, Violation
 from conformance.engine.scenario import Step
 
+_BATCH = 30  # examples: Hypothesis holds on to each until its run ends
+
 Moves = Mapping[str, st.SearchStrategy[Step]]
 
 
@@ -89,9 +91,12 @@ def explore(explorer: Explorer, moves: Moves, *, steps: int | None = None) -> No
         def end(self) -> None:
             explorer.play(*self)
 
-    budget = explorer.budget
-    settings = generating(budget.examples, steps or budget.steps, dice.backend(explorer.random))
-    run_state_machine_as_test(build("Machine", moves, Collecting), settings=settings)
+    budget, backend = explorer.budget, dice.backend(explorer.random)
+    machine = build("Machine", moves, Collecting)
+    for done in range(0, budget.examples, _BATCH):
+        examples = min(budget.examples - done, _BATCH)
+        settings = generating(examples, steps or budget.steps, backend)
+        run_state_machine_as_test(machine, settings=settings)
 
 
 def draw(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:

@@ -36,4 +36,4 @@ def main(arguments):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["reference_impls:sqlite_store"])
+    main(sys.argv[1:] or ["reference_impls:memory_store", "--durability", "none"])
