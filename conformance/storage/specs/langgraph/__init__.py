@@ -54,7 +54,7 @@ class LangGraphSpec(Spec[Threads]):
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
         cases = [[s for s in case if s.op not in self.can.lacks] for case in choices.HARD_CASES]
-        return {"reads-match-writes": cases}
+        return {"reads-match-writes": cases, "paging-is-exact": choices.HARD_PAGES}
 
     @property
     def not_applicable(self) -> Mapping[str, str]:

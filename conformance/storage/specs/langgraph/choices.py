@@ -128,13 +128,16 @@ _READS_NEXT_DOOR = [  # real ids, in the threads and namespaces either side of t
 HARD_CASES = (  # each takes several arguments at once, and sweeps vary one at a time
     [step("put_writes", task=task, batch=batch) for task in _TASK_PATHS for batch in _BATCHES],
     [step("put"), step("put"), step("put", parent="first"), step("put", changes="x")],
-    [step("put", metadata=1), step("put"), step("list", filter={"source": "input"}, limit=1)],
     [step("put", key="b"), step("put", key="b", ns=CHILD), *_READS_NEXT_DOOR],
     [*_TWO_THREADS, *_READS, step("list", threads="all")],
     [*_TWO_THREADS, step("copy_thread"), step("put_writes", task=2), step("delete_thread")],
     [*_TWO_THREADS, step("delete_for_runs")],
     [*_TWO_THREADS, step("prune"), step("look"), step("prune", threads=2)],
     [*_TWO_THREADS, step("prune", threads=2, strategy="delete")],
+)
+HARD_PAGES = (  # the limit counts what the filter and the cursor leave
+    [step("put", metadata=1), step("put"), step("list", filter={"source": "input"}, limit=1)],
+    [step("put"), step("put"), step("list", before="latest", limit=1)],
 )
 _DEFAULTS = {op.name: {name: pool[0] for name, pool in op.pools.items()} for op in OPS}
 
