@@ -7,8 +7,8 @@ worker threads. Mutants take minutes, and are run only when named.
 Most surviving mutants that have been read change nothing promised. They are in: transcripts, which
 are beta; `list` given a checkpoint's id; branches for old or read-only databases, missing blobs and
 unopened connections; the error for a sync call on the loop; a needless commit or copy of a config;
-and versions that start elsewhere but still sort upwards. One matters: a saver whose very first call,
-on a new database, is `put_writes`.
+and versions that start elsewhere but still sort upwards. One matters: a saver whose very first
+call, on a new database, is `put_writes`.
 """
 
 import asyncio

@@ -153,7 +153,8 @@ def restore(image: Image, path: Path) -> None:
 
 def _image(nodes: dict[str, Node], survivors: Callable[[File], list[Write]]) -> Image:
     def content(file: File) -> bytes:
-        return file.after(survivors(file)) if file.pending else file.durable
+        writes = survivors(file) if file.pending else []
+        return file.after(writes) if writes else file.durable
 
     return {path: content(node) if isinstance(node, File) else None for path, node in nodes.items()}
 
