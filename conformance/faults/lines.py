@@ -43,7 +43,7 @@ def _trace_new_threads() -> None:
 
 
 def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
-    """Call it on the loop's thread, which is traced only meanwhile, as tracing slows it by half."""
+    """Call it on the loop's thread, which is traced only meanwhile, as tracing slows it."""
     if _Watch.on_line is None:
         _Watch.displaced = sys.gettrace()
     sys.settrace(_on_call if on_line else _Watch.displaced)

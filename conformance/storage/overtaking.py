@@ -57,11 +57,12 @@ async def _overtake(site: Site, spec: Spec[Any], calls: list[tuple[str, Call]], 
         with anyio.move_on_after(_LONGEST_HOLD, shield=True):
             await overtaker.finished.wait()
 
-    async def overtake() -> None:
+    async def pass_when_told() -> None:
         await go.wait()
         await races.run_lap(site, 1, client.call(site, spec, *calls[1]))
 
-    overtaker = site.spawn(overtake)  # now, or it would inherit the held call's context variables
+    # Spawned now, or it would inherit the held call's context variables.
+    overtaker = site.spawn(pass_when_told)
     await races.run_lap(site, 0, held())
     was_held = go.is_set()
     go.set()

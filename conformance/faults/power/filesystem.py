@@ -3,7 +3,6 @@
 Syncing a file saves its data, and syncing a folder saves its names. Neither saves the other.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -145,10 +144,9 @@ class Filesystem:
 def restore(image: Image, path: Path) -> None:
     for name, content in image.items():
         if content is None:
-            os.mkdir(f"{path}/{name}")
+            (path / name).mkdir()
         else:
-            with open(f"{path}/{name}", "wb", buffering=0) as file:
-                file.write(content)
+            (path / name).write_bytes(content)
 
 
 def _image(nodes: dict[str, Node], survivors: Callable[[File], list[Write]]) -> Image:
