@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from conformance import planning, scheduling, targets, verdicts
 from conformance.engine import replays
-from conformance.engine.exploring import Finding, Outcome
+from conformance.engine.exploring import Outcome
+from conformance.engine.findings import Finding
 from conformance.engine.player import Setup
 from conformance.engine.scratch import scratch_folder
 from conformance.engine.stage import KitError

@@ -7,7 +7,8 @@ from functools import partial
 
 from conformance import planning
 from conformance.engine import workers
-from conformance.engine.exploring import Explorer, Finding, Outcome, Probe, reproduce
+from conformance.engine.exploring import Explorer, Outcome, Probe
+from conformance.engine.findings import Finding, reproduce
 from conformance.engine.player import Setup
 from conformance.engine.replays import Replay
 from conformance.engine.scenario import Scenario

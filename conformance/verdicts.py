@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conformance.engine.exploring import Finding, Outcome
+from conformance.engine.exploring import Outcome
+from conformance.engine.findings import Finding
 from conformance.engine.replays import Replay
+from conformance.engine.scenario import overlaps
 from conformance.engine.tracebacks import needs_asyncio
 from conformance.results import Result, Verdict
 from conformance.subject import Subject
@@ -54,8 +56,7 @@ def shown_under(rule: str, outcome: Outcome) -> list[Finding]:
     for finding in sorted((each for each in outcome.findings if rule in each.rules), key=rank):
         faults = [step for step in finding.scenario if step.op == "cancel"]
         target = faults[-1].inner[0].op if faults and finding.player == "storage" else None
-        racing = any(step.op == "together" for step in finding.scenario)
-        kept.setdefault((finding.symptom, target, racing), finding)
+        kept.setdefault((finding.symptom, target, overlaps(finding.scenario)), finding)
     return list(kept.values())[:_MOST_COUNTEREXAMPLES]
 
 

@@ -42,3 +42,8 @@ Scenario: TypeAlias = Sequence[Step]
 
 def step(op: str, /, *inner: Step, **args: Any) -> Step:
     return Step(op, args, inner)
+
+
+def overlaps(scenario: Scenario) -> bool:
+    """Whether it makes calls side by side."""
+    return any(each.op in ("together", "overtake") for each in scenario)

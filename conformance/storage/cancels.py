@@ -9,7 +9,7 @@ from conformance.engine.exploring import Explorer
 from conformance.engine.scenario import Scenario, Step, step
 from conformance.faults import cancel
 from conformance.storage.spec import Op, Spec
-from conformance.storage.sweeps import LOOK, other_handle, restart
+from conformance.storage.sweeps import LOOK, lead_in, other_handle, restart
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,36 @@ def _sweep_one(explorer: Explorer, op: Op) -> None:
     always = [(shape, styles[0]) for shape in (shapes if op.writes else shapes[:1])]
     always += [(shapes[0], style) for style in styles if not style]  # a plain cancel scope
     rest = [each for each in product(shapes, styles) if each not in always]
-    for shape, style in [*always, *explorer.sample(rest, max(share - len(always), 1))]:
-        _cancel_everywhere(explorer, shape, style)
+    awaits = max(_cancel_everywhere(explorer, op, shape, style) for shape, style in always)
+    for shape, style in explorer.sample(rest, max(share - len(always), 1)):
+        _cancel_everywhere(explorer, op, shape, style, awaits)
 
 
 def sweep_beside_a_second_handle(explorer: Explorer) -> None:
     """The second handle writes before the first is used again, which could hide a held lock."""
     spec: Spec[Any] = explorer.setup.spec
     visit = other_handle(explorer, spec.warm_up[0].but(key="b"))
+    style, other_style, *_ = cancel.styles(explorer.backend)
     for op in spec.ops if visit else ():
-        for style in cancel.styles(explorer.backend)[: 2 if op.writes else 1]:
-            shape = _Shape(spec.warm_up, [step(op.name)], [*visit, LOOK])
-            _cancel_everywhere(explorer, shape, style)
+        shape = _Shape(spec.warm_up, [step(op.name)], [*visit, LOOK])
+        awaits = _cancel_everywhere(explorer, op, shape, style)
+        if op.writes:
+            _cancel_everywhere(explorer, op, shape, other_style, awaits)
 
 
-def _cancel_everywhere(explorer: Explorer, shape: _Shape, style: dict[str, str]) -> None:
+def _cancel_everywhere(
+    explorer: Explorer, op: Op, shape: _Shape, style: dict[str, str], awaits: int = 0
+) -> int:
+    """Returns how many cancels landed. If a call's `awaits` have each had one already, and are
+    many, only some get another."""
     explorer.outcome.tally.excuses |= cancel.EXCUSES
-    most = 3 if style.get("when") == "tick" else max(explorer.budget.points, 12)
-    scenarios = (
-        [*shape.before, Step("cancel", point, tuple(shape.calls)), *shape.later]
-        for point in cancel.points(style, most)
-    )
-    explorer.play_while_landing(scenarios, shape.last, alone=shape.alone)
+    most, some = max(explorer.budget.points, 12), max(explorer.budget.points // 5, 6)
+    if style.get("when") == "tick":
+        points = list(cancel.points(style, 3))
+    elif awaits > some:
+        points = explorer.sample(cancel.points(style, awaits), some)
+    else:
+        points = list(cancel.points(style, most))
+    first, each = lead_in(shape.before, [op])
+    scenarios = ([*each, Step("cancel", at, tuple(shape.calls)), *shape.later] for at in points)
+    return explorer.play_while_landing(scenarios, first=first, last=shape.last, alone=shape.alone)

@@ -16,7 +16,7 @@ from conformance.faults.awaits import stepped
 from conformance.storage import client, races
 from conformance.storage.ledger import MAIN, SECOND, Ledger
 from conformance.storage.spec import Call, Spec
-from conformance.storage.sweeps import LOOK, reads, writes
+from conformance.storage.sweeps import LOOK, lead_in, reads, writes
 
 _LONGEST_HOLD = 0.05  # seconds: the other call may be waiting for a lock that the held one has
 
@@ -88,4 +88,5 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
     awaits = range(1, explorer.budget.points + 1)
     for pair in _pairs(spec):
         holds = (step("overtake", *pair, at=at, **handles) for at in awaits)
-        explorer.play_while_landing([*spec.warm_up, hold, LOOK] for hold in holds)
+        first, each = lead_in(spec.warm_up, (spec.op(call.op) for call in pair))
+        explorer.play_while_landing(([*each, hold, LOOK] for hold in holds), first=first)

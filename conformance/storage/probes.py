@@ -36,7 +36,7 @@ def probes(setup: Setup) -> Iterator[Probe]:
     yield _about_data("kills", "survives-kill", crashes.kill_sweep)
     yield _about_data("power loss", "survives-power-loss", outages.sweep)
     yield _about_data("power loss, restarted", "survives-power-loss", outages.sweep_after_a_restart)
-    yield _probe("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
+    yield _about_data("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
     yield _about_data("full disk", "survives-full-disk", crashes.full_disk_sweep)
     yield _probe("subscribing", "subscribe-is-gapless", subscribing.sweep)
     if setup.spec.subscribes:
@@ -56,15 +56,16 @@ def probes(setup: Setup) -> Iterator[Probe]:
     yield _about_data("aliasing", "no-aliasing", sweeps.aliasing)
     for rule in setup.spec.hard_cases:
         yield _probe(f"hard cases of {rule}", rule, partial(sweeps.hard_cases, rule=rule))
-    yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep)
-    yield _probe("leaks", "no-leaks", upkeep.leak_sweep)
-    yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep)
     if setup.budget.examples:
         yield _about_data(
             "machine", f"{_BASIC} paging-is-exact values-round-trip", _machine, wave=2
         )
     if setup.budget.examples and setup.kind in ("store", "journal"):
         yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log, wave=2)
+    # The machine needs nothing that these find, so they keep other workers busy meanwhile.
+    yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep, wave=2)
+    yield _probe("leaks", "no-leaks", upkeep.leak_sweep, wave=2)
+    yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep, wave=2)
 
 
 def _overtaking(setup: Setup) -> Iterator[Probe]:

@@ -279,7 +279,7 @@ def sweep(explorer: Explorer, across: str | None = None) -> None:
             race = step("together", *calls, schedule=schedule, **handles)
             (warm if before else fresh).append([*before, race, write, LOOK])
     reopen = restart(explorer)[1:]
-    explorer.play_in_rows(warm, reopen)
+    explorer.play_in_rows(warm, last=reopen)
     for turn, scenario in enumerate(fresh):
         explorer.play(*scenario, *reopen[: turn % 2])
     for outer in (op for op in spec.ops if op.iterates and not across):

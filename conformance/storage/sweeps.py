@@ -1,12 +1,12 @@
 """Short scenarios that try each argument, value and id in turn."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 from conformance.engine.exploring import Explorer
-from conformance.engine.scenario import Step, step
+from conformance.engine.scenario import Scenario, Step, step
 from conformance.storage import pools
 from conformance.storage.spec import Op, Spec
 
@@ -36,6 +36,11 @@ def restart(explorer: Explorer) -> list[Step]:
 def other_handle(explorer: Explorer, *steps: Step) -> list[Step]:
     works = explorer.setup.shares and not explorer.violated("handles-agree")
     return [step("second", *steps)] if works else []
+
+
+def lead_in(steps: Scenario, ops: Iterable[Op]) -> tuple[Scenario, Scenario]:
+    """Steps for the start of a row, and for each scenario in it, if `ops` may undo them."""
+    return ((), steps) if any(op.overwrites for op in ops) else (steps, ())
 
 
 def any_step(explorer: Explorer, op: Op) -> Step:
