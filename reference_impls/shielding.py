@@ -30,6 +30,11 @@ async def uninterrupted(work: Callable[[*Args], Awaitable[T]], *args: *Args) -> 
 async def in_thread(work: Callable[[*Args], T], *args: *Args) -> T:
     """Run blocking `work` off the event loop. It never outlives the call, so never lands late."""
     await anyio.lowlevel.checkpoint_if_cancelled()
+    return await tidy_in_thread(work, *args)
+
+
+async def tidy_in_thread(work: Callable[[*Args], T], *args: *Args) -> T:
+    """The same, for work that must be done even if the caller is already cancelled."""
     with anyio.CancelScope(shield=True):
         if _on_asyncio():  # asyncio's own pool needs no task, so a call costs less
             loop = asyncio.get_running_loop()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from reference_impls.files import make_folder
-from reference_impls.shielding import in_thread, uninterrupted
+from reference_impls.shielding import in_thread, tidy_in_thread
 
 T = TypeVar("T")
 Synchronous = Literal["FULL", "NORMAL"]
@@ -37,7 +37,7 @@ class SqliteFile:
         return await in_thread(self._run, work)
 
     async def aclose(self) -> None:
-        await uninterrupted(lambda: in_thread(self._close))
+        await tidy_in_thread(self._close)
 
     def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:

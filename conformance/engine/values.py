@@ -33,16 +33,16 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if depth > _DEEPEST:
         return Foreign("<too deep>")
-    if isinstance(value, Mapping):
-        return {plain(key): plain(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         items = [plain(item, depth + 1) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if cls.__module__.startswith("conformance."):
+        if fields := getattr(cls, "__dataclass_fields__", None):
+            return cls(**{name: plain(getattr(value, name), depth + 1) for name in fields})
         if isinstance(value, Enum):
             return value
-        if dataclasses.is_dataclass(cls):
-            return cls(**{name: plain(getattr(value, name), depth + 1) for name in _fields(value)})
+    if cls is dict or isinstance(value, Mapping):
+        return {plain(key): plain(item, depth + 1) for key, item in value.items()}
     for base in (str, int, float):
         if isinstance(value, base):
             return base(getattr(value, "value", value))

@@ -1,8 +1,7 @@
-"""Opening hundreds of disks in one command, to find the few that deserve a player's closer look."""
+"""Opening disks by the dozen, to find the few that deserve a player's closer look."""
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -52,27 +51,40 @@ def screen(ledger: Ledger, cuts: Sequence[Cut], states: Sequence[Any], writes: i
 
 def _sort(ledger: Ledger, trials: Sequence[_Trial]) -> tuple[list[_Trial], list[Cut]]:
     """The trials that went well, each with the states that explain it, and the others' cuts."""
-    orders = [(trial.cut.image, trial.visits) for trial in trials]
-    with suppress(Halted):
-        ledger.stage.run(_visit_each, ledger.spec, orders, ledger.new_path(cleaned=False))
-    seen = ledger.stage.news
-    in_hand = trials[len(seen) :][:_ABREAST]  # if it hung or died
-    passed, failed = [], [trial.cut for trial in in_hand]
-    for trial, answers in zip(trials, seen, strict=False):
-        oracle = Oracle(ledger.spec)
-        oracle.states = list(trial.states)
-        calls = chain(*trial.visits)
-        if isinstance(answers, Raised) or not all(map(oracle.admit, map(Seen, calls, answers))):
-            failed.append(trial.cut)
-        else:
-            passed.append(replace(trial, states=oracle.states))
-            ledger.exercised(RULE)
+    passed: list[_Trial] = []
+    failed: list[Cut] = []
+    folder = ledger.new_path(cleaned=False)
+    for start in range(0, len(trials), _ABREAST):
+        batch = trials[start : start + _ABREAST]
+        orders = [
+            (folder / f"{folder.name}_{number}", trial.cut.image, trial.visits)
+            for number, trial in enumerate(batch, start)
+        ]
+        try:
+            seen = ledger.stage.run(_visit_each, ledger.spec, orders)
+        except Halted:
+            return passed, failed + [trial.cut for trial in batch]
+        for trial, answers in zip(batch, seen, strict=True):
+            if states := _states_that_explain(ledger.spec, trial, answers):
+                passed.append(replace(trial, states=states))
+                ledger.exercised(RULE)
+            else:
+                failed.append(trial.cut)
     return passed, failed
 
 
+def _states_that_explain(spec: Spec[Any], trial: _Trial, answers: list[Any] | Raised) -> list[Any]:
+    if isinstance(answers, Raised):
+        return []
+    oracle = Oracle(spec)
+    oracle.states = list(trial.states)
+    history = map(Seen, chain(*trial.visits), answers)
+    return oracle.states if all(map(oracle.admit, history)) else []
+
+
 async def _visit_each(
-    site: Site, spec: Spec[Any], orders: Sequence[tuple[Image, Visits]], parent: Path
-) -> None:
+    site: Site, spec: Spec[Any], orders: Sequence[tuple[Path, Image, Visits]]
+) -> list[list[Any] | Raised]:
     async def visit(path: Path, visits: Visits) -> list[Any]:
         answers = []
         for calls in visits:
@@ -80,15 +92,13 @@ async def _visit_each(
                 answers += [plain(await spec.perform(subject, call, Loan())) for call in calls]
         return answers
 
-    for start in range(0, len(orders), _ABREAST):
-        jobs = {}
-        for number, (image, visits) in enumerate(orders[start : start + _ABREAST], start):
-            path = parent / f"{parent.name}_{number}"
-            path.mkdir()
-            restore(image, path)
-            jobs[path] = site.spawn(partial(site.attempt, visit(path, visits)))
-        for answers in [await job.result() for job in jobs.values()]:
-            site.report(answers)
-        await end_scenario(site, list(jobs))
-        for path in jobs:
-            shutil.rmtree(path, ignore_errors=True)
+    jobs = {}
+    for path, image, visits in orders:
+        path.mkdir()
+        restore(image, path)
+        jobs[path] = site.spawn(partial(site.attempt, visit(path, visits)))
+    seen = [await job.result() for job in jobs.values()]
+    await end_scenario(site, list(jobs))
+    for path in jobs:
+        shutil.rmtree(path, ignore_errors=True)
+    return seen
