@@ -158,7 +158,7 @@ class _Errand:
             method = getattr(self._runtime, order.op)
             return plain(await method(self._definition, order.settings.request()))
         except BaseException as error:
-            sources = (seam for seam, own in self._caller.errors.items() if own is error)
+            sources = (seam for seam, own in self._caller.errors.items() if _came_from(error, own))
             differences = plain(getattr(error, "differences", None))
             self._failure = Failure(Raised.of(error), next(sources, None), differences)
             raise
@@ -172,3 +172,11 @@ class _Errand:
         self._caller.cancelled = True
         self._taps.mark(self._caller, "cancel")
         self._site.spawn(deliver)
+
+
+def _came_from(error: BaseException, raised: BaseException) -> bool:
+    """A runtime with task groups of its own may unpack a seam's group too."""
+    if isinstance(raised, BaseExceptionGroup):
+        members = error.exceptions if isinstance(error, BaseExceptionGroup) else [error]
+        return any(member is raised or member in raised.exceptions for member in members)
+    return error is raised

@@ -112,3 +112,20 @@ class ReadsTheCountAndTheRowsApart(PlainStore):
         if len(records) != length:
             raise ValueError(f"run {run_id!r} is damaged")
         return records
+
+
+@faulty("handles-agree")
+class ReadsApartUnderALockOfItsOwn(ReadsTheCountAndTheRowsApart):
+    """The lock keeps out this handle's appends, and no other's."""
+
+    def __init__(self, path):
+        super().__init__(path)
+        self.turn = anyio.Lock()
+
+    async def append(self, run_id, seq, record):
+        async with self.turn:
+            await super().append(run_id, seq, record)
+
+    async def read(self, run_id):
+        async with self.turn:
+            return await super().read(run_id)

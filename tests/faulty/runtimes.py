@@ -241,6 +241,16 @@ class ReplaysUnderANewCallId(PlainLoop):
         return f"{run.request.run_id}/{len(run.log)}"
 
 
+@faulty("resume-completes")
+class TakesAnyGroupForACancel(PlainLoop):
+    async def guarded(self, run):
+        try:
+            return await super().guarded(run)
+        except BaseExceptionGroup:
+            await self.on_cancel(run)
+            raise
+
+
 @faulty("history-matches-log")
 class ShowsTheExecutorsOwnWords(PlainLoop):
     def feedback(self, done):
