@@ -78,8 +78,15 @@ def _plan(
             yield _replaying("saved failures", each.player, each.steps, each.rule, attempts=2)
     for probe in planning.probes(setup, backend):
         if rules := probe.rules & setup.rules:
-            brief = probe.about_data and backend != first_backend
-            yield replace(probe, rules=rules, most=setup.budget.echo if brief else probe.most)
+            asked = replace(probe, rules=rules)
+            yield asked if backend == first_backend else _echo(asked, setup)
+
+
+def _echo(probe: Probe, setup: Setup) -> Probe:
+    """The second back end waits for the first one's main findings, as replaying one is quicker
+    than finding it again."""
+    most = setup.budget.echo if probe.about_data else probe.most
+    return replace(probe, wave=2 if probe.wave else 0, most=most)
 
 
 def _still_applies(saved: Replay, setup: Setup) -> bool:

@@ -43,9 +43,7 @@ def probes(setup: Setup) -> Iterator[Probe]:
         yield _probe("cancel subscribe", "cancel-passes-through", subscribing.cancel_sweep)
     yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
     if setup.budget.examples:
-        yield from _overtaking(setup)
-    if not setup.cannot_fork:
-        yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
+        yield _overtaking(setup, "overtaking", "concurrent-calls-serialize")
     for op in sweeps.writes(setup.spec):
         yield _probe(f"cancel {op.name}", _CANCEL, partial(cancels.sweep, ops=[op]))
     yield _probe("cancel reads", _CANCEL, partial(cancels.sweep, ops=sweeps.reads(setup.spec)))
@@ -62,19 +60,22 @@ def probes(setup: Setup) -> Iterator[Probe]:
         )
     if setup.budget.examples and setup.kind in ("store", "journal"):
         yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log, wave=2)
-    # The machine needs nothing that these find, so they keep other workers busy meanwhile.
+    # These would each wait out a lock that "two handles" has already found held.
+    if not setup.cannot_fork:
+        apart = partial(races.sweep, across=PROCESS)
+        yield _about_data("two processes", "handles-agree", apart, wave=2)
+    if setup.budget.examples and setup.shares:
+        yield replace(
+            _overtaking(setup, "overtaking, two handles", "handles-agree", SECOND), wave=2
+        )
     yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep, wave=2)
     yield _probe("leaks", "no-leaks", upkeep.leak_sweep, wave=2)
     yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep, wave=2)
 
 
-def _overtaking(setup: Setup) -> Iterator[Probe]:
-    most = setup.budget.sweep // 5
-    probe = _about_data("overtaking", "concurrent-calls-serialize", overtaking.sweep)
-    yield replace(probe, most=most)
-    if setup.shares:
-        across = partial(overtaking.sweep, across=SECOND)
-        yield replace(_about_data("overtaking, two handles", "handles-agree", across), most=most)
+def _overtaking(setup: Setup, name: str, rule: str, across: str | None = None) -> Probe:
+    probe = _about_data(name, rule, partial(overtaking.sweep, across=across))
+    return replace(probe, most=setup.budget.sweep // 5)
 
 
 def _machine(explorer: Explorer) -> None:
