@@ -48,9 +48,10 @@ def replayed(saved: Replay, found: Finding | None) -> Result:
 def shown_under(rule: str, outcome: Outcome) -> list[Finding]:
     """The shortest, surest counterexample of each different fault that breaks the rule."""
 
-    def rank(finding: Finding) -> tuple[bool, int, int]:
+    def rank(finding: Finding) -> tuple[bool, bool, int, int]:
         shown = finding.counterexample
-        return shown.hit_rate != (1, 1), len(shown.steps), len(repr(finding.scenario))
+        by_the_way = finding.rules[0] != rule
+        return by_the_way, shown.hit_rate != (1, 1), len(shown.steps), len("".join(shown.steps))
 
     kept: dict[object, Finding] = {}
     for finding in sorted((each for each in outcome.findings if rule in each.rules), key=rank):

@@ -58,7 +58,7 @@ class Investigator:
     def _shrink(self, first: Player) -> Player:
         best = first
         assert first.violation
-        symptom = first.violation.symptom
+        resembles = first.violation.resembles
         deadline = time.monotonic() + _SHRINK_SECONDS / (3 if first.violation.is_hang else 1)
 
         def still_fails(candidate: list[Step]) -> Scenario | None:
@@ -66,7 +66,7 @@ class Investigator:
             assert best.violation
             if time.monotonic() > deadline or self.violated(best.violation.rules[0]):
                 raise _ShortEnough
-            player = type(first)(first.setup, first.stage, lambda v: v.symptom == symptom)
+            player = type(first)(first.setup, first.stage, resembles)
             if player.play(candidate).violation is None:
                 return None
             best = player

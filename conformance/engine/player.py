@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,6 +62,10 @@ class Violation(Exception):
     got: str | None = None
     wanted: str | None = None
     traceback: str | None = None
+    gist: str | None = None  # the symptom, whichever call shows it
+
+    def resembles(self, other: "Violation") -> bool:
+        return self.symptom == other.symptom or (self.gist is not None and self.gist == other.gist)
 
     @property
     def is_hang(self) -> bool:
@@ -124,9 +128,9 @@ class Player(ABC):
     def finish(self) -> None:  # noqa: B027
         """Take a last look, once the steps are played."""
 
-    def milder(self, step: Step) -> Scenario | None:
+    def milder(self, step: Step) -> Iterable[Scenario]:
         """Steps to try in place of a fault, in case it was more than the failure needed."""
-        return None
+        return ()
 
     def prepare(self, scenario: Scenario) -> None:  # noqa: B027
         """Make ready whatever must be in place before the first step."""
@@ -156,8 +160,13 @@ class Player(ABC):
             self.violation = violation
 
     def blame_halt(self, halt: Halted, call: str = "a call") -> Violation:
-        symptom = f"hang in {call}" if isinstance(halt, Stuck) else f"death in {call}"
-        return Violation(("no-hang",), symptom, f"{call} never ended: {halt}", traceback=halt.where)
+        gist, message = (
+            "hang" if isinstance(halt, Stuck) else "death",
+            f"{call} never ended: {halt}",
+        )
+        return Violation(
+            ("no-hang",), f"{gist} in {call}", message, traceback=halt.where, gist=gist
+        )
 
     def object_to(self, violation: Violation) -> None:
         """Report a violation, and carry on if it is one that is already known."""

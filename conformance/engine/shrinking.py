@@ -1,6 +1,6 @@
 """Making a failing scenario as short and plain as it can be."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ _PLAIN_KEYS = ("a", "b")
 def shrink(
     scenario: Scenario,
     still_fails: Callable[[list[Step]], Scenario | None],
-    milder: Callable[[Step], Scenario | None],
+    milder: Callable[[Step], Iterable[Scenario]],
 ) -> list[Step]:
     """`still_fails` returns the steps played up to the failure, or `None`."""
     best = list(scenario)
@@ -29,12 +29,14 @@ def shrink(
     return best
 
 
-def _simpler(steps: list[Step], milder: Callable[[Step], Scenario | None]) -> Iterator[list[Step]]:
+def _simpler(
+    steps: list[Step], milder: Callable[[Step], Iterable[Scenario]]
+) -> Iterator[list[Step]]:
     # Faults go first: without a needless one, the blame moves to where it belongs.
     for index, step in enumerate(steps):
         if step.inner and len(steps) < 8:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]
-        if instead := milder(step):
+        for instead in milder(step):
             yield [*steps[:index], *instead, *steps[index + 1 :]]
     size = max(len(steps) // 2, 1)
     while size:

@@ -68,7 +68,7 @@ async def start_listing(site: Site, path: Path) -> None:
 
 async def stop_listing(site: Site) -> list[Visit]:
     lines.watch(None)
-    visits: list[Visit] = site.state.pop(Visit)
+    visits: list[Visit] = site.state.pop(Visit, [])  # none if the process has died meanwhile
     return visits
 
 

@@ -4,7 +4,7 @@ A step is `run`, `resume` or `restart`; `crash`, `fail`, `rival` or `cancel` rou
 two; or `together` round several of those.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -60,6 +60,7 @@ class RunPlayer(Player):
                 self._stop()
                 self.stage.move_elsewhere(self.setup.target, step.args.get("hash_seed", 1))
                 self._restore()
+                self._killed = True  # as good as: whatever the process remembered is gone
                 self.say("restart()  # in another process")
             case "leaks":
                 leaks.repeat_and_count(self, step, _with_own_ids)
@@ -76,11 +77,11 @@ class RunPlayer(Player):
         self._start()
         self._carry_out(list(orders.values()))
 
-    def milder(self, step: Step) -> Scenario | None:
+    def milder(self, step: Step) -> Iterator[Scenario]:
         if step.op == "elsewhere":
-            return [Step("restart")]
-        simulated = step.op == "kill" and "resume-completes" in self.setup.rules
-        return [replace(step, op="crash")] if simulated else None
+            yield [Step("restart")]
+        if step.op == "kill" and "resume-completes" in self.setup.rules:
+            yield [replace(step, op="crash")]
 
     def finish(self) -> None:
         self._stop()

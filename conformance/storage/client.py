@@ -43,13 +43,21 @@ async def call(site: Site, spec: Spec[Any], name: str, made: Call, loan: Loan | 
 
 
 async def call_each(
-    site: Site, spec: Spec[Any], name: str, calls: Sequence[Call], scribbling: bool = False
+    site: Site,
+    spec: Spec[Any],
+    name: str,
+    calls: Sequence[Call],
+    scribbling: bool = False,
+    promptly: bool = False,
 ) -> None:
+    """`promptly` is slower, and shows which call it was if the process dies."""
     for made in calls:
         loan = Loan()
         site.report(await site.attempt(call(site, spec, name, made, loan)))
         if scribbling:
             scribble(loan.owned)
+        if promptly:
+            site.flush()
 
 
 async def cancel_then_call(

@@ -39,6 +39,7 @@ class Ledger(Player):
         self.path = self.new_path()
         self.open_handles: set[str] = set()
         self.retryable: list[Planned] = []
+        self.misbeliefs: list[Any] = []  # a state to plan the next plain step from, though untrue
         self.in_progress = "a call"  # named if it hangs
         self._keys: dict[str, bool] = {}  # to whether a write under it was acknowledged
         self._suspects: set[str] = set()
@@ -60,7 +61,8 @@ class Ledger(Player):
         plain = all(s.op == self.spec.warm_up[0].op and s.args.keys() <= {"key"} for s in steps)
         if len(self.oracle.states) > (2 if plain else 1):
             self.look()
-        return self.plan_from(self.oracle.states[0], steps, racing=racing)
+        state = self.misbeliefs.pop() if plain and self.misbeliefs else self.oracle.states[0]
+        return self.plan_from(state, steps, racing=racing)
 
     def plan_from(
         self, state: Any, steps: Sequence[Step], *, racing: bool = False
@@ -114,7 +116,8 @@ class Ledger(Player):
         self.open(handle)
         halt, stage = None, self.stage_of(handle)
         try:
-            stage.run(client.call_each, self.spec, handle, [p.call for p in plan], scribble)
+            calls = [planned.call for planned in plan]
+            stage.run(client.call_each, self.spec, handle, calls, scribble, not self.terse)
         except Halted as error:
             halt = error
         outcomes = stage.news
@@ -170,7 +173,11 @@ class Ledger(Player):
             return
         if problem := self.spec.witness(self._memory, call, outcome):
             self.say_call(call, handle, mark="offending")
-            self.fail(Violation(self.blame(), f"bad answer from {call.op}", problem))
+            self.fail(
+                Violation(
+                    blame(self._suspects), f"bad answer from {call.op}", problem, gist="bad answer"
+                )
+            )
         refused = isinstance(outcome, Refused)
         if say or len(self.oracle.states) < doubts:
             self.say_call(call, handle, f"raises {outcome}" if refused else "")
@@ -239,8 +246,8 @@ class Ledger(Player):
 
     def reject_error(self, doing: str, error: Raised, *, paged: bool = False) -> NoReturn:
         symptom = f"{doing} raised {error.type}"
-        rules = self.blame(paged=paged)
-        self.fail(Violation(rules, symptom, symptom, repr(error), "no error", error.traceback))
+        rules, got = self.blame(paged=paged), repr(error)
+        self.fail(Violation(rules, symptom, symptom, got, "no error", error.traceback, gist=got))
 
     def _judge_error(self, planned: Planned, error: Raised, handle: str) -> None:
         call = planned.call

@@ -1,11 +1,12 @@
 """The player for storage scenarios: a step is one of the spec's operations, or one listed here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from conformance.engine.scenario import Scenario, Step
 from conformance.faults import blocking, leaks, lines
 from conformance.storage import (
+    calming,
     crashes,
     outages,
     overtaking,
@@ -36,13 +37,15 @@ _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
     "full_disk": crashes.fill_disk,
     "list_cuts": crashes.list_cuts,
     "power_loss": outages.power_loss,
+    "backwards": calming.backwards,
+    "unsent": calming.unsent,
+    "unheard": calming.unheard,
     "measure_cost": upkeep.measure_cost,
     "cancel_opening": upkeep.cancel_opening,
     "leaks": leaks.repeat_and_count,
     "unblocked": blocking.watch,
 }
 _WATCHING_LINES = ("kill", "list_lines", "together")
-_REOPEN = Step("reopen")
 
 
 class StoragePlayer(Ledger):
@@ -71,15 +74,8 @@ class StoragePlayer(Ledger):
         self.look()
         self.shut()
 
-    def milder(self, step: Step) -> Scenario | None:
-        if step.op in ("together", "overtake") and "across" in step.args:
-            args = {name: value for name, value in step.args.items() if name != "across"}
-            return [Step(step.op, args, step.inner)]
-        if "survives-reopen" not in self.setup.rules:
-            return None
-        if step.op in ("kill", "power_loss"):
-            return [*step.inner, _REOPEN]
-        return [_REOPEN, *step.inner] if step.op in ("second", "visit") else None
+    def milder(self, step: Step) -> Iterable[Scenario]:
+        return calming.milder(self, step)
 
 
 def _folded(steps: Scenario) -> Iterator[Step]:

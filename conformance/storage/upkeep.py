@@ -22,10 +22,11 @@ def measure_cost(ledger: Ledger, step: Step) -> None:
     filler = ledger.spec.warm_up[0].but(value=["x" * (_LOG_BYTES // short)])
     costs = []
     for more in (short, short * 9):
-        ledger.send(ledger.calls_for([filler] * more), say=False)
+        ledger.perform(Step("repeat", {"times": more}, (filler,)))
         costs.append([_cost_of(ledger, inner) for inner in step.inner])
     for (early, small), (late, large) in zip(*costs, strict=True):
         if large > 4 * small + _LOG_BYTES:
+            del ledger.lines[:], ledger.spans[:]
             ledger.say_call(early, MAIN, f"after {short} writes")
             ledger.say_call(late, MAIN, f"after {short * 10} writes", "offending")
             message = f"the cost of {late.op} grows with the log"

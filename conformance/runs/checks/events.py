@@ -1,9 +1,11 @@
 """The rules about what the sink is told."""
 
+from collections.abc import Sequence
+
 from conformance.engine.values import same
 from conformance.runs.checks.breach import Breaches, bad_ending, breach, unless_same
 from conformance.runs.history import NEVER, Episode, Fact, name_of, steps_in
-from conformance.seams import Event, EventKind, Intent, RunFinished, StopReason
+from conformance.seams import Event, EventKind, Intent, Record, RunFinished, StopReason
 
 
 def write_before_emit(episode: Episode) -> Breaches:
@@ -18,10 +20,16 @@ def write_before_emit(episode: Episode) -> Breaches:
             when = "despite the failure of" if write and write.ended < emit.began else when
             got = f"{emit} began {when} the append of its step"
             yield breach(rule, "a step was emitted before it was stored", got, "append, then emit")
-        elif emit.readable is not None and not any(same(r, write.argument) for r in emit.readable):
+        elif emit.readable is not None and not _is_among(emit.readable, write, episode):
             found = [name_of(record) for record in emit.readable]
             message = "a reader could not find a step as it was emitted"
             yield breach(rule, message, found, f"{name_of(write.argument)} among them, as written")
+
+
+def _is_among(records: Sequence[Record], write: Fact, episode: Episode) -> bool:
+    """As written, or as the store keeps it for good: changing a value is another fault."""
+    forms = [write.argument, *episode.after[write.seq - 1 : write.seq]]
+    return any(same(record, form) for record in records for form in forms)
 
 
 def no_reemit_on_resume(episode: Episode) -> Breaches:
