@@ -162,7 +162,7 @@ _CATALOGUE = (
         "Runs",
         _HOSTED,
         "A log ends with one `RunFinished`.",
-        "There is at most one, and it is last. It is there after a return, and after a single "
+        "There is at most one, last and not alone. It is there after a return, and after a single "
         "cancel of a call that had written to a healthy store.",
         "On a cancel, find out whether the write in flight landed, then append under a shield.",
     ),
@@ -196,7 +196,7 @@ _CATALOGUE = (
         STORAGE,
         "Values come back exactly.",
         "An awkward one (NUL, a lone surrogate, an integer past 64 bits, NaN, infinity, nesting "
-        "past 32) may be refused, but never changes silently or spoils other data.",
+        "past 32, a megabyte) may be refused, but never changes silently or spoils other data.",
         "Serialize before writing anything, and raise on what would not come back.",
     ),
     Rule(

@@ -59,6 +59,7 @@ AWKWARD: dict[str, Any] = {
     "deep": _nested(60),
     "deeper": _nested(190),
 }
+HUGE = "past-1m"  # awkward too, and too slow to try in every shape
 UNSTORABLE = "unstorable"
 
 # Each family would collide in some careless subject. No id is absolute or starts with "~", and
@@ -82,6 +83,8 @@ def value_for(choice: str | list[Any]) -> Any:
     """A value by its name, or a generated one, which steps carry in a list."""
     if isinstance(choice, list):
         return choice[0] if choice else None
+    if choice == HUGE:
+        return "0123456789" * 110_000
     return Unstorable() if choice == UNSTORABLE else (ORDINARY | AWKWARD)[choice]
 
 

@@ -121,6 +121,8 @@ def values(explorer: Explorer) -> None:
         varied = [each for op in ops for each in explorer.sample(variations(op), shapes)]
         mixed = [each.but(value=value) for each in varied]
         explorer.play(write, *stored, *restart(explorer), write, LOOK, *mixed)
+    if explorer.budget.examples:
+        explorer.play(write, write.but(value=pools.HUGE), *restart(explorer), write)
 
 
 def failures(explorer: Explorer) -> None:

@@ -298,6 +298,14 @@ class LosesTrackOfAnInterruptedWrite(PlainLoop):
             await self.append(run, record)
 
 
+@faulty("one-terminal-record")
+class EndsARunThatNeverStarted(PlainLoop):
+    async def advance(self, run):
+        run.wrote = True
+        await anyio.lowlevel.checkpoint()
+        await super().advance(run)
+
+
 @faulty("runs-stay-apart")
 class KeepsTheCurrentRunOnSelf(PlainLoop):
     async def guarded(self, run):

@@ -167,6 +167,12 @@ class WaitsForAGapToClose(PlainStore):
 
 
 @faulty("values-round-trip")
+class HasRoomForAMegabyte(PlainStore):
+    def dump(self, record):
+        return super().dump(record)[: 2**20]
+
+
+@faulty("values-round-trip")
 class SplitsOnEveryLineBreak(PlainStore):
     def dump(self, record):
         return json.dumps(orjson.loads(encode(record)), ensure_ascii=False)

@@ -69,6 +69,8 @@ def one_terminal_record(episode: Episode) -> Breaches:
     ends, tail = ends_in(log), [name_of(record) for record in log[-3:]]
     if len(ends) > 1 or (ends and log[-1] is not ends[0]):
         yield breach(rule, "RunFinished is not the last record", tail, "one RunFinished, last")
+    elif ends and len(log) == 1:
+        yield breach(rule, "it ended a run that never started", tail, "RunStarted first, or no log")
     elif episode.result and not ends:
         yield breach(rule, "it returned and left the run open", tail, "RunFinished last")
     elif cancel and cancel.came_out:
