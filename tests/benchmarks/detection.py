@@ -1,11 +1,13 @@
 """Each faulty subject on several seeds: is it caught under its rule, and in how many steps?
 
-python -m tests.benchmarks.detection [SEEDS [PART_OF_A_NAME]] [--all-rules]
+python -m tests.benchmarks.detection [SEEDS [PATTERN]] [--all-rules]
 
+PATTERN is a regular expression, looked for in "module:name rule".
 With --all-rules every rule is checked, and any others that the subject is accused of are listed.
 """
 
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -30,8 +32,12 @@ def attempt(index, seed, all_rules):
     }
 
 
-def main(seeds="3", part="", all_rules=False):
-    chosen = [index for index, faulty in enumerate(CATALOGUE) if part in str(faulty)]
+def main(seeds="3", pattern="", all_rules=False):
+    chosen = [
+        index
+        for index, faulty in enumerate(CATALOGUE)
+        if re.search(pattern, f"{faulty} {faulty.rule}")
+    ]
     lengths, tries = [], len(chosen) * int(seeds)
     with ProcessPoolExecutor(os.cpu_count() + 1) as pool:  # a hang is mostly waiting
         runs = {

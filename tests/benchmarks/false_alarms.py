@@ -13,9 +13,18 @@ from itertools import product
 
 import conformance
 from conformance.render.text import describe
+from tests.correct import log_driven_loops
 from tests.test_correct import OTHERS, REFERENCES, alarms
+from tests.test_storage_designs import RISKS
 
+DESIGNS = [  # the tests try these on one seed, or under some rules
+    log_driven_loops.TaskPerWrite,
+    log_driven_loops.queues,
+    log_driven_loops.GivesGrace,
+    *RISKS,
+]
 SUBJECTS = REFERENCES | OTHERS
+SUBJECTS |= {each.__name__: conformance.Subject(each, backends=["asyncio"]) for each in DESIGNS}
 
 
 def attempt(seed, name, profile):
