@@ -1,5 +1,7 @@
 """Scenarios that share a subject hide nothing, and the quick comparison is still exact."""
 
+from itertools import count
+
 import pytest
 
 from conformance import Subject
@@ -39,6 +41,22 @@ def test_a_fault_does_not_hide_one_later_in_its_row(tmp_path):
 
 def test_a_fault_that_takes_the_whole_row_is_reported(tmp_path):
     assert found_in_rows(tmp_path, [[WEAR], [FINE], [WEAR]]) == {"no-leaks": ("wear", "wear")}
+
+
+def test_a_race_that_misses_for_a_while_is_still_shrunk(tmp_path):
+    class Shy(Toy):
+        races = count()
+
+        def perform(self, step):
+            self.say(step.op)
+            if step.op == "together" and next(self.races) not in range(1, 6):
+                self.fail(Violation(("no-hang",), "race", "it broke"))
+
+    row = [*[FINE] * 8, step("together")]
+    probe = Probe("toy", frozenset({"no-hang"}), Shy, lambda explorer: explorer.play(*row))
+    outcome = Explorer(Setup(Subject(memory_store), "store", tmp_path), "asyncio", probe, []).run()
+
+    assert [found.counterexample.steps for found in outcome.findings] == [("together",)]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from conformance.results import Counterexample
 
 _REPLAYS_OF_A_RACE = 20
 _SHRINK_SECONDS = 8.0  # bounds how short a report is; a third of it for a hang
+_PASSES, _SHORT = 5, 6  # a race that is left longer than this may have missed by luck
 _SLIPS = 3  # times that a symptom may turn out to be a known fault before it is taken for one
 
 
@@ -73,7 +74,10 @@ class Investigator:
             return player.played
 
         with suppress(_ShortEnough):
-            shrink(first.played, still_fails, first.milder)
+            for _ in range(_PASSES):
+                shrink(best.played, still_fails, first.milder)
+                if len(best.played) <= _SHORT or not _is_racy(type(best), best.played):
+                    break
         first.stage.stop()
         return best
 
