@@ -54,23 +54,24 @@ def probes(setup: Setup) -> Iterator[Probe]:
     yield _about_data("aliasing", "no-aliasing", sweeps.aliasing)
     for rule in setup.spec.hard_cases:
         yield _probe(f"hard cases of {rule}", rule, partial(sweeps.hard_cases, rule=rule))
-    if setup.budget.examples:
-        yield _about_data(
-            "machine", f"{_BASIC} paging-is-exact values-round-trip", _machine, wave=2
-        )
-    if setup.budget.examples and setup.kind in ("store", "journal"):
-        yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log, wave=2)
-    # These would each wait out a lock that "two handles" has already found held.
+    yield from (replace(probe, wave=2) for probe in _last_wave(setup))
+
+
+def _last_wave(setup: Setup) -> Iterator[Probe]:
+    """The machine steers round what is known by now. So do the other sweeps across handles, which
+    would each wait out a lock that is left held."""
+    thorough = setup.budget.examples
     if not setup.cannot_fork:
-        apart = partial(races.sweep, across=PROCESS)
-        yield _about_data("two processes", "handles-agree", apart, wave=2)
-    if setup.budget.examples and setup.shares:
-        yield replace(
-            _overtaking(setup, "overtaking, two handles", "handles-agree", SECOND), wave=2
-        )
-    yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep, wave=2)
-    yield _probe("leaks", "no-leaks", upkeep.leak_sweep, wave=2)
-    yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep, wave=2)
+        yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
+    yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep)
+    if thorough:
+        yield _about_data("machine", f"{_BASIC} paging-is-exact values-round-trip", _machine)
+    if thorough and setup.kind in ("store", "journal"):
+        yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log)
+    if thorough and setup.shares:
+        yield _overtaking(setup, "overtaking, two handles", "handles-agree", SECOND)
+    yield _probe("leaks", "no-leaks", upkeep.leak_sweep)
+    yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep)
 
 
 def _overtaking(setup: Setup, name: str, rule: str, across: str | None = None) -> Probe:
@@ -95,8 +96,8 @@ def _long_log(explorer: Explorer) -> None:
     )
 
 
-def _probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
-    return Probe(name, frozenset(rules.split()), StoragePlayer, explore, wave)
+def _probe(name: str, rules: str, explore: Callable[[Explorer], None]) -> Probe:
+    return Probe(name, frozenset(rules.split()), StoragePlayer, explore)
 
 
 def _about_data(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:

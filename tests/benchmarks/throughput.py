@@ -104,6 +104,7 @@ def kill_points(setup, count, *, new_interpreter):
         if new_interpreter:
             stage.move_elsewhere(setup.target, 1)
         player = StoragePlayer(setup, stage)
+        player.terse = True  # as in a sweep
         player.perform(step("kill", step("append")))
         player.finish()
         player.close()
