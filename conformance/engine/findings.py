@@ -14,7 +14,8 @@ from conformance.results import Counterexample
 
 _REPLAYS_OF_A_RACE = 20
 _SHRINK_SECONDS = 8.0  # bounds how short a report is; a third of it for a hang
-_PASSES, _SHORT = 5, 6  # a race that is left longer than this may have missed by luck
+_SHORT = 6  # steps: a race that is left longer may have missed by luck, so it is shrunk again
+_PASSES = 5
 _SLIPS = 3  # times that a symptom may turn out to be a known fault before it is taken for one
 
 

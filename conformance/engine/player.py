@@ -160,13 +160,9 @@ class Player(ABC):
             self.violation = violation
 
     def blame_halt(self, halt: Halted, call: str = "a call") -> Violation:
-        gist, message = (
-            "hang" if isinstance(halt, Stuck) else "death",
-            f"{call} never ended: {halt}",
-        )
-        return Violation(
-            ("no-hang",), f"{gist} in {call}", message, traceback=halt.where, gist=gist
-        )
+        gist = "hang" if isinstance(halt, Stuck) else "death"
+        symptom, message = f"{gist} in {call}", f"{call} never ended: {halt}"
+        return Violation(("no-hang",), symptom, message, traceback=halt.where, gist=gist)
 
     def object_to(self, violation: Violation) -> None:
         """Report a violation, and carry on if it is one that is already known."""

@@ -108,9 +108,8 @@ def failures(explorer: Explorer) -> None:
     for error, after in some(explorer, [*errors, ("ConnectionError", False)]):
         failing = step("fail", _TOOL, error=error, after=after)
         sweep(explorer, failing, [], [RESUME], ("append", "read", "model", "parse", "execute"))
-    for error, seam in product(
-        ("TimeoutError", "ValueError", "ExceptionGroup"), ("model", "parse", "execute")
-    ):
+    mistakable = ("TimeoutError", "ValueError", "ExceptionGroup")
+    for error, seam in product(mistakable, ("model", "parse", "execute")):
         play(explorer, step("fail", _TOOL, error=error, seam=seam), RESUME)
     for seam in some(explorer, ("execute", "emit")):
         crash = step("crash", _TOOL, seam=seam)

@@ -39,7 +39,8 @@ def other_handle(explorer: Explorer, *steps: Step) -> list[Step]:
 
 
 def lead_in(steps: Scenario, ops: Iterable[Op]) -> tuple[Scenario, Scenario]:
-    """Steps for the start of a row, and for each scenario in it, if `ops` may undo them."""
+    """Steps for the start of a row, and for each scenario in it: once will do, unless `ops` may
+    undo them."""
     return ((), steps) if any(op.overwrites for op in ops) else (steps, ())
 
 
