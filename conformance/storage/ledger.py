@@ -173,11 +173,8 @@ class Ledger(Player):
             return
         if problem := self.spec.witness(self._memory, call, outcome):
             self.say_call(call, handle, mark="offending")
-            self.fail(
-                Violation(
-                    blame(self._suspects), f"bad answer from {call.op}", problem, gist="bad answer"
-                )
-            )
+            rules, symptom = blame(self._suspects), f"bad answer from {call.op}"
+            self.fail(Violation(rules, symptom, problem, gist="bad answer"))
         refused = isinstance(outcome, Refused)
         if say or len(self.oracle.states) < doubts:
             self.say_call(call, handle, f"raises {outcome}" if refused else "")
