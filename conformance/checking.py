@@ -65,7 +65,7 @@ def check(
 
 def machine(
     kind: str, factory: Subject | Factory, /, **options: Any
-) -> type["RuleBasedStateMachine"]:
+) -> type[RuleBasedStateMachine]:
     """A Hypothesis machine for the subject, to run under your own settings, in this process."""
     from conformance.engine import machines
 

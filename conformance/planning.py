@@ -51,7 +51,7 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
         yield from recipes.probes(setup, backend)
 
 
-def moves(setup: Setup) -> "Moves":
+def moves(setup: Setup) -> Moves:
     from conformance.recipes import moves as recipe_moves
     from conformance.runs import moves as run_moves
     from conformance.storage import moves as storage_moves

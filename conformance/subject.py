@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from conformance.kinds import KINDS
 from conformance.profiles import PROFILES
 from conformance.rules import RULES
 
-Factory: TypeAlias = Callable[..., Any]
+type Factory = Callable[..., Any]
 
 BACKENDS = ("asyncio", "trio")
 DURABILITIES = ("none", "process", "power")

@@ -151,5 +151,5 @@ def _as_text(result: object) -> str:
         return result
     try:
         return json.dumps(result, ensure_ascii=False, default=str)
-    except (TypeError, ValueError, RecursionError):  # the tool has acted, so this is no fault
+    except TypeError, ValueError, RecursionError:  # the tool has acted, so this is no fault
         return f"<a {type(result).__name__} that cannot be shown as JSON>"

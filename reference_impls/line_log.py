@@ -42,7 +42,7 @@ def append(path: Path, line_for: Callable[[int], bytes]) -> None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator["LineLog | None"]:
+def reading(path: Path) -> Iterator[LineLog | None]:
     """The log as it stands, or `None` if there is none. Writers wait meanwhile."""
     try:
         descriptor = os.open(path, os.O_RDONLY)

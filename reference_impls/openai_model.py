@@ -121,7 +121,7 @@ def _endpoint(base_url: str) -> str:
 def _json(response: httpx.Response) -> object:
     try:
         return response.json()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class WorldSeams:
     """The world as a model, an executor and a sink. A turn's calls make one action."""
 
-    world: "World"
+    world: World
 
     def parameters(self) -> Mapping[str, str]:
         return {"tool": self.world.tool_name}
@@ -41,19 +41,19 @@ class Recipe:
     path: Path
     replay: seams.ReplayPolicy = seams.ReplayPolicy.NEVER
 
-    async def start(self, world: "World") -> seams.RunResult:
+    async def start(self, world: World) -> seams.RunResult:
         return await Loop().run(self._definition(world), self._request(world))
 
-    async def resume(self, world: "World") -> seams.RunResult:
+    async def resume(self, world: World) -> seams.RunResult:
         return await Loop().resume(self._definition(world), self._request(world))
 
-    def _definition(self, world: "World") -> seams.Definition:
+    def _definition(self, world: World) -> seams.Definition:
         wired, store = WorldSeams(world), FileStore(self.path)
         return seams.Definition(
             model=wired, parser=CommandParser(), executor=wired, store=store, sink=wired
         )
 
-    def _request(self, world: "World") -> seams.RunRequest:
+    def _request(self, world: World) -> seams.RunRequest:
         system = seams.Message(role="system", content=world.prompt)
         user = seams.Message(role="user", content=world.task)
         return seams.RunRequest(run_id="run", messages=(system, user), replay=self.replay)

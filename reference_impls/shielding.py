@@ -7,17 +7,13 @@ asyncio the work runs apart from the caller, who waits on a future that cannot b
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import copy_context
-from typing import TypeVar, TypeVarTuple
 
 import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
 
-
-async def uninterrupted(work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
+async def uninterrupted[*Args, T](work: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
     """Await `work` to its end. A cancel that arrives meanwhile takes effect afterwards."""
     with anyio.CancelScope(shield=True):
         if _on_asyncio():
@@ -27,13 +23,13 @@ async def uninterrupted(work: Callable[[*Args], Awaitable[T]], *args: *Args) -> 
     return result
 
 
-async def in_thread(work: Callable[[*Args], T], *args: *Args) -> T:
+async def in_thread[*Args, T](work: Callable[[*Args], T], *args: *Args) -> T:
     """Run blocking `work` off the event loop. It never outlives the call, so never lands late."""
     await anyio.lowlevel.checkpoint_if_cancelled()
     return await tidy_in_thread(work, *args)
 
 
-async def tidy_in_thread(work: Callable[[*Args], T], *args: *Args) -> T:
+async def tidy_in_thread[*Args, T](work: Callable[[*Args], T], *args: *Args) -> T:
     """The same, for work that must be done even if the caller is already cancelled."""
     with anyio.CancelScope(shield=True):
         if _on_asyncio():  # asyncio's own pool needs no task, so a call costs less
@@ -55,7 +51,7 @@ class _Uncancellable(asyncio.Future[None]):
         return False
 
 
-async def _outlast(work: asyncio.Future[T]) -> T:
+async def _outlast[T](work: asyncio.Future[T]) -> T:
     ended = _Uncancellable()
     work.add_done_callback(lambda _: ended.set_result(None))
     try:

@@ -6,12 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from reference_impls.files import make_folder
 from reference_impls.shielding import in_thread, tidy_in_thread
 
-T = TypeVar("T")
 Synchronous = Literal["FULL", "NORMAL"]
 
 _BUSY_SECONDS = 30
@@ -33,13 +32,13 @@ class SqliteFile:
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
-    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def run[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         return await in_thread(self._run, work)
 
     async def aclose(self) -> None:
         await tidy_in_thread(self._close)
 
-    def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _run[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:
             self._connection = self._connection or self._connect()
             return work(self._connection)

@@ -1,28 +1,30 @@
 """A second look at a line that did not decode: is it harmless, and if not, what happened to it?"""
 
 import re
-from typing import TypeVar
+from itertools import accumulate
 
 import msgspec
 
 from conformance.auditing.findings import Fault, Objection
 
+DEEPEST = 1000  # levels of nesting, far inside what the decoder's stack can take
 REFUSALS = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 # An escaped backslash, or a pair of surrogates, or else (captured) half of a pair.
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _SEQ_KEY = re.compile(r'"seq"\s*:')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_BRACKET = re.compile(r"[][{}]")
 _SYNTAX = msgspec.json.Decoder(msgspec.Raw)
 
-Entry = TypeVar("Entry")
 
-
-def reread(line: str, decoder: "msgspec.json.Decoder[Entry]") -> Entry | Objection | None:
+def reread[Entry](line: str, decoder: msgspec.json.Decoder[Entry]) -> Entry | Objection | None:
     """The entry after all, or what is wrong, or `None` for a blank line."""
     text = line.lstrip("\ufeff").strip()
     if not text:
         return None
+    if nests_too_deeply(text):
+        return Fault.BAD_ENVELOPE, f"it nests more than {DEEPEST:,} deep"
     # JSON allows half a surrogate pair and the decoder does not, so it is read as plain letters.
     text = _ESCAPE.sub(lambda found: f"\\{found[0]}" if found[1] else found[0], text)
     try:
@@ -30,12 +32,18 @@ def reread(line: str, decoder: "msgspec.json.Decoder[Entry]") -> Entry | Objecti
         return decoder.decode(text)
     except msgspec.ValidationError as error:
         return Fault.BAD_ENVELOPE, _in_plain_words(str(error))
-    except RecursionError:
-        return Fault.BAD_ENVELOPE, "it nests too deeply to be read"
     except UnicodeError:
         return Fault.TORN_LINE, "it holds bytes that are not UTF-8"
     except msgspec.DecodeError as error:
         return _damage(text, str(error), is_last=not line.endswith("\n"))
+
+
+def nests_too_deeply(line: str) -> bool:
+    if line.count("[") + line.count("{") <= DEEPEST:
+        return False
+    brackets = _BRACKET.finditer(_STRING.sub("", line))
+    depths = accumulate(1 if bracket[0] in "[{" else -1 for bracket in brackets)
+    return any(depth > DEEPEST for depth in depths)
 
 
 def most_entries_in(line: str) -> int:

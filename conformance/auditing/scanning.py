@@ -13,7 +13,7 @@ from typing import Any
 
 from conformance.auditing.findings import MOST_KEPT, Audit, Fault, Finding, Objection
 from conformance.auditing.journal import Journal
-from conformance.auditing.lines import REFUSALS, most_entries_in, reread
+from conformance.auditing.lines import DEEPEST, REFUSALS, most_entries_in, nests_too_deeply, reread
 from conformance.auditing.run_log import RunLog
 from conformance.subject import UsageError
 
@@ -69,6 +69,8 @@ class _Scan:
         run_id, last, entries = None, 0, 0
         for number, line in enumerate(lines, 1):
             try:
+                if len(line) > DEEPEST and nests_too_deeply(line):
+                    raise RecursionError
                 entry = decode(line)
             except REFUSALS:
                 self._require_short(line, number)

@@ -17,7 +17,7 @@ from conformance.rules import RULES
 from conformance.subject import UsageError, require_choice
 
 
-def _insist_on_stopping(unraisable: "sys.UnraisableHookArgs") -> None:
+def _insist_on_stopping(unraisable: sys.UnraisableHookArgs) -> None:
     """Python drops an interrupt that lands in a finalizer or a fork hook, so send it again."""
     if issubclass(unraisable.exc_type, KeyboardInterrupt | SystemExit):
         sign = signal.SIGINT if unraisable.exc_type is KeyboardInterrupt else signal.SIGTERM

@@ -8,14 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count, islice
-from typing import TypeVar
 
 from conformance.engine.findings import Finding, Investigator
 from conformance.engine.player import Player, Setup, Tally
 from conformance.engine.scenario import Scenario, Step, overlaps
 from conformance.engine.stage import KitError, Stage
-
-T = TypeVar("T")
 
 _HANGS = 3  # known hangs that a probe sits through
 
@@ -27,7 +24,7 @@ class Probe:
     name: str
     rules: frozenset[str]  # those it is there to test
     player: type[Player]
-    explore: Callable[["Explorer"], None]
+    explore: Callable[[Explorer], None]
     wave: int = 1
     about_data: bool = False  # so it is played in full on one back end only
     most: float = math.inf  # scenarios
@@ -79,7 +76,7 @@ class Explorer:
         self.outcome.tally.doubts |= self._investigator.doubts
         return self.outcome
 
-    def sample(self, items: Iterable[T], most: int | None = None) -> list[T]:
+    def sample[T](self, items: Iterable[T], most: int | None = None) -> list[T]:
         """All of them if the budget allows, or else a seeded selection, in their order."""
         every, most = list(items), most or self.budget.sweep
         chosen = self.random.sample(range(len(every)), min(most, len(every)))
@@ -158,7 +155,7 @@ class Explorer:
         return player
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
+def spread[T](items: Sequence[T], most: int) -> list[T]:
     """At most `most` of them, evenly spaced."""
     if len(items) <= most:
         return list(items)

@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from tempfile import TemporaryFile
@@ -46,9 +45,7 @@ class Host:
 
 
 class Fork(Host):
-    def __init__(
-        self, subject: Subject, backend: str, prelude: Callable[[], None] | None, *, silent: bool
-    ) -> None:
+    def __init__(self, subject: Subject, backend: str, *, silent: bool) -> None:
         super().__init__()
         self._crash_log = TemporaryFile()  # noqa: SIM115
 
@@ -59,7 +56,7 @@ class Fork(Host):
             if silent:
                 _silence()
             site = Site(subject, backend, self._their_pipe, set())
-            site.take_over_process(self._their_pokes, prelude)
+            site.take_over_process(self._their_pokes)
 
         self.pid = processes.fork(child, on_parent_death=signal.SIGKILL)
         self._close_their_ends()

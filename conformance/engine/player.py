@@ -64,7 +64,7 @@ class Violation(Exception):
     traceback: str | None = None
     gist: str | None = None  # the symptom, whichever call shows it
 
-    def resembles(self, other: "Violation") -> bool:
+    def resembles(self, other: Violation) -> bool:
         return self.symptom == other.symptom or (self.gist is not None and self.gist == other.gist)
 
     @property
@@ -85,7 +85,7 @@ class Tally:
     points_tried: Counter[str] = field(default_factory=Counter)
     points_found: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.exercised += other.exercised
         self.excuses |= other.excuses
         self.doubts |= other.doubts
@@ -96,7 +96,7 @@ class Tally:
 
 class Player(ABC):
     name: ClassVar[str]  # in replay files
-    control: ClassVar[type["Player"] | None] = None  # plays the same without the subject
+    control: ClassVar[type[Player] | None] = None  # plays the same without the subject
     racy_ops: ClassVar[frozenset[str]] = frozenset({"cancel", "together", "overtake", "kill"})
 
     def __init__(
@@ -135,7 +135,7 @@ class Player(ABC):
     def prepare(self, scenario: Scenario) -> None:  # noqa: B027
         """Make ready whatever must be in place before the first step."""
 
-    def play(self, scenario: Scenario) -> "Player":
+    def play(self, scenario: Scenario) -> Player:
         """Afterwards `violation` is the first one that matters, if any."""
         try:
             with self.judging():

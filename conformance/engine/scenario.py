@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,12 @@ class Step:
 
     op: str
     args: Mapping[str, Any] = field(default_factory=dict)
-    inner: tuple["Step", ...] = ()
+    inner: tuple[Step, ...] = ()
 
-    def but(self, **args: Any) -> "Step":
+    def but(self, **args: Any) -> Step:
         return replace(self, args={**self.args, **args})
 
-    def walk(self) -> Iterator["Step"]:
+    def walk(self) -> Iterator[Step]:
         yield self
         for inner in self.inner:
             yield from inner.walk()
@@ -29,7 +29,7 @@ class Step:
         return {"op": self.op, "args": dict(self.args), "inner": [s.to_json() for s in self.inner]}
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Step":
+    def from_json(cls, data: Mapping[str, Any]) -> Step:
         return cls(data["op"], dict(data["args"]), tuple(map(cls.from_json, data["inner"])))
 
     def __repr__(self) -> str:
@@ -37,7 +37,7 @@ class Step:
         return f"{self.op}({', '.join(parts)})"
 
 
-Scenario: TypeAlias = Sequence[Step]
+type Scenario = Sequence[Step]
 
 
 def step(op: str, /, *inner: Step, **args: Any) -> Step:

@@ -21,7 +21,7 @@ from contextlib import (
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import anyio
 
@@ -29,8 +29,6 @@ from conformance.engine.clock import Clock, run_loop
 from conformance.engine.threads import Threads
 from conformance.engine.tracebacks import Raised, awaiting_frames, format_frames
 from conformance.subject import Factory, Subject
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,10 +63,8 @@ class Site:
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop_thread = 0
 
-    def serve(self, prelude: Callable[[], None] | None = None) -> None:
+    def serve(self) -> None:
         """Run commands until the pipe closes. Nothing else runs between two of them."""
-        if prelude:
-            prelude()
         self._own.add(threading.get_native_id())
         self._loop_thread = threading.get_ident()
         self.threads.give_up_on(self.threads.busy())  # the host's, if this is not a child process
@@ -79,7 +75,7 @@ class Site:
         while True:
             try:
                 command, args, self.clock.eager = self._pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 return
             try:
                 self.clock.jumped = False
@@ -89,14 +85,12 @@ class Site:
             except Exception:
                 self.flush(Done(kit_error=traceback.format_exc()))
 
-    def take_over_process(
-        self, pokes: Connection, prelude: Callable[[], None] | None = None
-    ) -> None:
+    def take_over_process(self, pokes: Connection) -> None:
         """Serve until the stage lets go, then end this process and all that it started."""
         self._own.add(threading.get_native_id())
         # Or a child of the subject's would hold the pipe open, and hide this process's death.
         os.register_at_fork(after_in_child=self._pipe.close)
-        threading.Thread(target=self.serve, args=[prelude], daemon=True).start()
+        threading.Thread(target=self.serve, daemon=True).start()
         self.answer_pokes(pokes)
         os.killpg(0, signal.SIGKILL)
 
@@ -119,10 +113,10 @@ class Site:
                 stirrings = self.clock.stirrings
                 dormant = self.clock.dormant and self.threads.parked()
                 self.flush(Status(stirrings if dormant else None, self._where()))
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return
 
-    def spawn(self, work: Callable[[], Coroutine[Any, Any, T]]) -> "Job[T]":
+    def spawn[T](self, work: Callable[[], Coroutine[Any, Any, T]]) -> Job[T]:
         """Start a task that belongs to no task group, so that it can be abandoned."""
         job: Job[T] = Job()
         if self.backend == "asyncio":
@@ -135,7 +129,7 @@ class Site:
             trio.lowlevel.spawn_system_task(job.run, work)
         return job
 
-    async def attempt(self, call: Coroutine[Any, Any, T]) -> T | Raised:
+    async def attempt[T](self, call: Coroutine[Any, Any, T]) -> T | Raised:
         """The call's answer, or whatever it raised."""
         self.in_flight[call] = None
         try:
@@ -156,7 +150,7 @@ class Site:
         return "".join(dict.fromkeys([*map(format_frames, stacks), *errors]))
 
 
-class Job(Generic[T]):
+class Job[T]:
     def __init__(self) -> None:
         self.finished = anyio.Event()
         self._value: T

@@ -3,14 +3,11 @@
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from conformance.engine import hosts
 from conformance.engine.site import Done, Site, Status, ping
 from conformance.subject import Subject
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _POKE_EVERY = 0.05
 _ENDLESS = 50_000  # reports from one command
@@ -51,7 +48,6 @@ class Stage:
         self.silent = True
         self.news: list[Any] = []  # what the last command reported
         self.slowest = 0.0  # the longest that a command has taken
-        self.prelude: Callable[[], None] | None = None  # runs on the child's loop thread, first
         self._host: hosts.Host | None = None
         self._heir: hosts.Host | None = None  # takes over when the host dies
         self._twin: Stage | None = None
@@ -69,14 +65,14 @@ class Stage:
 
     @property
     def as_good_as_new(self) -> bool:
-        return self.running and self._commands < _WORN and not (self.prelude or self._twin)
+        return self.running and self._commands < _WORN and not self._twin
 
     @property
-    def twin(self) -> "Stage":
+    def twin(self) -> Stage:
         """A second process for the same subject. It stops when this one does."""
         self._twin = self._twin or Stage(self.subject, self.backend, forked=self.forked, patience=0)
         twin = self._twin
-        twin.patience, twin.prelude = self.patience, self.prelude
+        twin.patience = self.patience
         twin.virtual_time = False  # each may be waiting for the other, in real time
         return twin
 
@@ -99,7 +95,7 @@ class Stage:
         if self.forked and not (self.in_new_interpreter or self._heir):
             self._heir = self._new_host()
 
-    def run(
+    def run[**P, T](
         self,
         command: Callable[Concatenate[Site, P], Coroutine[Any, Any, T]],
         *args: P.args,
@@ -125,7 +121,7 @@ class Stage:
         try:
             done = self._watch(self._host)
             self.slowest = max(self.slowest, time.monotonic() - self._sent_at)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             where, heir, self._heir = self._host.last_words(), self._heir, None
             ending = self.stop()
             if heir:
@@ -155,7 +151,7 @@ class Stage:
 
     def _new_host(self) -> hosts.Host:
         if self.forked:
-            return hosts.Fork(self.subject, self.backend, self.prelude, silent=self.silent)
+            return hosts.Fork(self.subject, self.backend, silent=self.silent)
         return hosts.Thread(self.subject, self.backend)
 
     def _watch(self, host: hosts.Host) -> Done:

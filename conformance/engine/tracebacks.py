@@ -25,7 +25,7 @@ class Raised:
     is_exception: bool = True  # as opposed to another `BaseException`
 
     @classmethod
-    def of(cls, error: BaseException) -> "Raised":
+    def of(cls, error: BaseException) -> Raised:
         return cls(
             type(error).__name__, _text(error), "".join(_chain(error)), isinstance(error, Exception)
         )

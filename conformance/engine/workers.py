@@ -8,18 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from conformance.engine import processes
-
-T = TypeVar("T")
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_all(
+def run_all[T](
     jobs: Sequence[Callable[[], T]], width: int, tidy: Callable[[], None]
 ) -> Iterator[tuple[int, T | None]]:
     """Each job's index and result as it ends. The result is `None` if its worker was killed.
@@ -73,7 +71,7 @@ def _start(
 def _result(pipe: Any, pids: dict[Any, int]) -> Any:
     try:
         return pipe.recv()
-    except (EOFError, OSError):
+    except EOFError, OSError:
         processes.kill(pids.pop(pipe))
         pipe.close()
         return None

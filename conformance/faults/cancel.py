@@ -32,7 +32,7 @@ class Cancel:
     again_after: int = 0  # ticks until a second `Task.cancel()`
 
     @classmethod
-    def from_args(cls, args: Mapping[str, Any]) -> "Cancel":
+    def from_args(cls, args: Mapping[str, Any]) -> Cancel:
         return cls(**{name: args[name] for name in cls.__dataclass_fields__ if name in args})
 
     def describe(self, backend: str) -> str:

@@ -5,14 +5,11 @@ import random
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any
 
-from conformance.engine.stage import Stage
 from conformance.engine.threads import package_of
 from conformance.engine.tracebacks import MACHINERY
 
@@ -20,37 +17,36 @@ _UNEVENTFUL = MACHINERY | {"logging", "typing", "abc", "enum", "re", "dataclasse
 _MOST_NAPS = 80
 _MOST_LOCKSTEP_NAPS = 250
 _NAPS_AT_A_LINE = 8
-
-
-class _Watch:
-    on_line: Callable[[FrameType], None] | None = None
-    module: str | None = None
-    # A coverage meter's tracers, which work on while nothing is watched.
-    displaced: Any = None
-    displaced_in_threads: Any = None
-
-
-def make_watchable(stage: Stage) -> None:
-    """Python 3.11 can trace only threads that start later, so this restarts the stage."""
-    if stage.prelude is None:
-        stage.stop()
-        stage.prelude = _trace_new_threads
-
-
-def _trace_new_threads() -> None:
-    _Watch.displaced_in_threads = threading.gettrace()
-    threading.settrace(_on_call)
+_TOOL = 4  # an id in `sys.monitoring` that no debugger, profiler or coverage meter has by custom
+_LINE, _RETURN = sys.monitoring.events.LINE, sys.monitoring.events.PY_RETURN
+_YIELD = sys.monitoring.events.PY_YIELD
 
 
 def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
-    """Call it on the loop's thread, which is traced only meanwhile, as tracing slows it."""
-    if _Watch.on_line is None:
-        _Watch.displaced = sys.gettrace()
-    sys.settrace(_on_call if on_line else _Watch.displaced)
-    _Watch.on_line, _Watch.module = on_line, module
-    for top in sys._current_frames().values() if on_line else ():
-        for frame, _ in traceback.walk_stack(top):  # such as a worker thread's endless loop
-            frame.f_trace = _on_call(frame, "call", None)
+    """Call `on_line` before each line of the subject's, or of one module, and as each function
+    returns or suspends. `None` ends the watch.
+
+    The main thread is left alone. It is the kit's or the user's: the subject runs on another.
+    """
+    if sys.monitoring.get_tool(_TOOL):
+        sys.monitoring.free_tool_id(_TOOL)
+    if on_line is None:
+        return
+    main_thread = threading.main_thread().ident
+
+    def on_event(*_: object) -> object:
+        frame = sys._getframe(1)
+        if package_of(frame) in _UNEVENTFUL:
+            return sys.monitoring.DISABLE  # for this line, which then runs at full speed
+        wanted = module is None or frame.f_globals.get("__name__") == module
+        if wanted and threading.get_ident() != main_thread:
+            on_line(frame)
+        return None
+
+    sys.monitoring.use_tool_id(_TOOL, "seam-conformance")
+    for event in (_LINE, _RETURN, _YIELD):
+        sys.monitoring.register_callback(_TOOL, event, on_event)
+    sys.monitoring.set_events(_TOOL, _LINE | _RETURN | _YIELD)
 
 
 def halt_other_threads() -> None:
@@ -97,17 +93,3 @@ def lockstep(board: Path) -> None:
                 time.sleep(0.0001)
 
     watch(wait_for_rival)
-
-
-def _on_call(frame: FrameType, event: str, arg: Any) -> Any:
-    if _Watch.on_line is None:
-        return _Watch.displaced_in_threads and _Watch.displaced_in_threads(frame, event, arg)
-    if _Watch.module:
-        return _on_line if frame.f_globals.get("__name__") == _Watch.module else None
-    return None if package_of(frame) in _UNEVENTFUL else _on_line
-
-
-def _on_line(frame: FrameType, event: str, arg: Any) -> Any:
-    if event in ("line", "return") and (act := _Watch.on_line):
-        act(frame)
-    return _on_line

@@ -56,7 +56,7 @@ class Folder:
         for name, data in self._files():
             (path / name.replace(_OWN_NAME, path.name)).write_bytes(data)
 
-    def layout(self, twin: "Folder") -> str:
+    def layout(self, twin: Folder) -> str:
         """A digest of the words that two writings of the same data share.
 
         Ids, times and checksums drop out, so it changes with the format and not with the day.

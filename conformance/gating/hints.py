@@ -10,7 +10,7 @@ from typing import Annotated, Any, ForwardRef, Literal, get_args, get_origin
 
 
 def names_itself(name: str, value: object) -> bool:
-    """Whether this is a recursive alias written as a string, as `Json` is."""
+    """Whether this is a recursive alias written as a string."""
     return isinstance(value, str) and "[" in value and name in re.findall(r"\w+", value)
 
 
@@ -39,7 +39,8 @@ class Speller:
             aliases = (n for n, v in self._names.items() if v is hint and names_itself(n, v))
             return next(aliases, None) or self.expand(hint)
         if type(hint).__name__ == "TypeAliasType":
-            return self._once(hint.__name__, hint.__value__)
+            name, spelt = hint.__name__, self.expand_alias(hint)
+            return name if name in re.findall(r"\w+", spelt) else spelt  # as it names itself
         if isinstance(hint, list):
             return f"[{', '.join(map(self.spell, hint))}]"
         if origin is Annotated:
@@ -67,6 +68,10 @@ class Speller:
                 absent[error.name] = type(error.name, (list,), {"__module__": "builtins"})
             except Exception:
                 return text
+
+    def expand_alias(self, alias: Any) -> str:
+        """What a `type` statement stands for."""
+        return self._once(alias.__name__, alias.__value__)
 
     def _once(self, name: str, value: Any) -> str:
         if name in self._open:

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from conformance.engine.player import Player, Setup
 from conformance.engine.scenario import Scenario, Step, step
@@ -14,8 +14,6 @@ from conformance.engine.stage import Halted, KitError
 from conformance.kinds import KINDS
 from conformance.subject import BACKENDS, Subject, UsageError
 from conformance.surveying import survey
-
-P = TypeVar("P", bound=Player)
 
 _NOT_SUBJECTS = {*sys.stdlib_module_names, "conformance"}
 
@@ -34,7 +32,7 @@ class Bench:
     setup: Setup
     backend: str
 
-    def play(self, player_class: type[P], scenario: Scenario, **attributes: Any) -> P:
+    def play[P: Player](self, player_class: type[P], scenario: Scenario, **attributes: Any) -> P:
         """In a new process and a new scratch folder, so that two plays share nothing."""
         stage = self.setup.stage(self.backend, patient=True)
         with scratch_folder() as scratch:

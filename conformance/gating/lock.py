@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from conformance.engine.scenario import Scenario, Step
 from conformance.gating import tables
@@ -18,7 +18,7 @@ SCHEMA_VERSION = 1
 _HEADER = f"# Written by {UPDATE}. To commit a change here is to approve it."
 _END = "end"  # an empty last table, since TOML that is cut short still parses
 
-Surface: TypeAlias = dict[str, dict[str, str]]  # "protocol Store" to each member's declaration
+Surface = dict[str, dict[str, str]]  # "protocol Store" to each member's declaration
 
 
 class DamagedLock(UsageError):

@@ -28,7 +28,7 @@ class Notice:
     affects: str = ""
     remedy: str = ""
 
-    def after_update(self) -> "Notice | None":
+    def after_update(self) -> Notice | None:
         """What is left to say once the lock has been written."""
         if self.weight == Weight.WARNING:
             return None if UPDATE in self.remedy else self

@@ -28,7 +28,9 @@ def describe(module: ModuleType) -> Surface:
         value, speller = getattr(module, name, None), Speller(module.__name__, classes)
         if names_itself(name, value):
             surface[f"alias {name}"] = {"type": speller.expand(str(value))}
-        elif get_origin(value) or type(value).__name__ == "TypeAliasType":
+        elif type(value).__name__ == "TypeAliasType":
+            surface[f"alias {name}"] = {"type": speller.expand_alias(value)}
+        elif get_origin(value):
             surface[f"alias {name}"] = {"type": speller.spell(value)}
         elif isinstance(value, type):
             surface |= _entry(value, classes)

@@ -39,7 +39,7 @@ async def call(site: Site, kind: str, arguments: list[Any]) -> list[Answered]:
     """Several arguments are sent side by side."""
     jobs = [site.spawn(lambda each=each: site.attempt(ask(site, kind, each))) for each in arguments]  # type: ignore[misc]
     answers = [await job.result() for job in jobs]
-    return list(map(Answered, answers, map(plain, arguments)))
+    return list(map(Answered, answers, map(plain, arguments), strict=False))
 
 
 async def cancel(site: Site, kind: str, argument: Any, how: Cancel) -> Cancelled:

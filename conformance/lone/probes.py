@@ -108,7 +108,7 @@ def _blocking(explorer: Explorer) -> None:
     explorer.play(step("unblocked", *calls(explorer.setup)))
 
 
-def moves(setup: Setup) -> "Moves":
+def moves(setup: Setup) -> Moves:
     from hypothesis import strategies as st
 
     from conformance.engine.machines import step_of

@@ -27,7 +27,7 @@ class Token:
     branch: str = ""  # tells the parallel calls of one step apart
     mint: str = field(default_factory=lambda: secrets.token_hex(4))
 
-    def result(self) -> "Token":
+    def result(self) -> Token:
         return Token("result", self.step, self.branch)
 
     @property
@@ -80,7 +80,7 @@ class Fact:
     ended: int | None = None
     ending: Literal["returned", "raised", "cancelled"] | None = None
 
-    def but(self, **changes: Any) -> "Fact":
+    def but(self, **changes: Any) -> Fact:
         return replace(self, **changes)
 
     def __str__(self) -> str:
@@ -102,7 +102,7 @@ class Episode:
     order: Order
     facts: Sequence[Fact]
     ending: Ending | None  # `None` after a kill
-    earlier: Sequence["Episode"]  # of the same run
+    earlier: Sequence[Episode]  # of the same run
 
     def of(self, *whats: str) -> list[Fact]:
         return [fact for fact in self.facts if fact.what in whats]

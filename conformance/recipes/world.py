@@ -31,7 +31,7 @@ class World:
     task = "Look it up."
     """The user's message."""
 
-    def __init__(self, order: Order, recorder: "Recorder") -> None:
+    def __init__(self, order: Order, recorder: Recorder) -> None:
         self._order = order
         self._recorder = recorder
 

@@ -1,7 +1,5 @@
 """A result as plain lines, for the terminal and for pytest."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from textwrap import indent

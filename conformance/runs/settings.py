@@ -83,7 +83,7 @@ class Settings:
             replay=self.replay,
         )
 
-    def changed(self, change: str | None) -> "Settings":
+    def changed(self, change: str | None) -> Settings:
         """With no change, the keys still come in another order, which must not matter."""
         values = dict(reversed(list(self.values.items()))) | _EDITS.get(change or "", {})
         other = ReplayPolicy.SAFE if self.replay == ReplayPolicy.NEVER else ReplayPolicy.NEVER
@@ -97,7 +97,7 @@ class Settings:
             {key: value for key, value in values.items() if value is not None},
         )
 
-    def differences(self, now: "Settings") -> Differences:
+    def differences(self, now: Settings) -> Differences:
         """Key to (stored, current), or to `None` where the runtime chooses the text."""
         old, new = self.snapshot(), now.snapshot()
         found: Differences = {

@@ -92,7 +92,7 @@ class Caller:
 class Taps:
     """All five seams of one process. `own` maps a seam's name to the subject, if in place."""
 
-    def __init__(self, site: Site, store: Any, own: Mapping[str, Any], clock: "count[int]") -> None:
+    def __init__(self, site: Site, store: Any, own: Mapping[str, Any], clock: count[int]) -> None:
         self.store = store
         self.callers: dict[str, Caller] = {}
         self.dead = False

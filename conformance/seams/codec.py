@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from enum import StrEnum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, NamedTuple, get_args, get_origin
 
 import orjson
 
@@ -32,8 +32,6 @@ _TAGS: dict[type[Record], str] = {
 }
 _CLASSES = {tag: cls for cls, tag in _TAGS.items()}
 _UNICODE_LINE_BREAK = re.compile(b"\xc2\x85|\xe2\x80[\xa8\xa9]")
-
-T = TypeVar("T")
 
 
 def encode(record: Record) -> bytes:
@@ -63,7 +61,7 @@ def to_json(value: object) -> dict[str, Any]:
     return fields
 
 
-def from_json(cls: type[T], fields: object) -> T:
+def from_json[T](cls: type[T], fields: object) -> T:
     hint: type = cls
     value: T = _converter(hint).load(fields)
     return value

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
-Level: TypeAlias = Literal["debug", "info", "warn", "error"]
+type Json = bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None
+Level = Literal["debug", "info", "warn", "error"]
 
 
 class EventKind(StrEnum):
@@ -182,7 +182,8 @@ class RunFinished:
     schema_version: int = 1
 
 
-Record: TypeAlias = RunStarted | Intent | ModelCallResult | StepCompleted | RunFinished
+# Not a `type` statement, so that `isinstance` takes it.
+Record = RunStarted | Intent | ModelCallResult | StepCompleted | RunFinished
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -119,7 +119,7 @@ class Journal(Protocol):
 
 
 class SubscribableJournal(Journal, Protocol):
-    def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent, None]:
+    def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent]:
         """Every event after the cursor, past and future: once, in order, and once readable."""
         ...
 

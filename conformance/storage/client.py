@@ -3,15 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from conformance.engine.site import Handle, Site, opened
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import plain, scribble
 from conformance.faults.cancel import Cancel, Cancelled, call_and_cancel
 from conformance.storage.spec import Call, Spec
-
-T = TypeVar("T")
 
 
 class Loan:
@@ -21,7 +19,7 @@ class Loan:
         self.owned: list[Any] = []
         self._meanwhile = meanwhile
 
-    def owns(self, value: T) -> T:
+    def owns[T](self, value: T) -> T:
         self.owned.append(value)
         return value
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from conformance.engine.scenario import Scenario, Step
-from conformance.faults import blocking, leaks, lines
+from conformance.faults import blocking, leaks
 from conformance.storage import (
     calming,
     crashes,
@@ -45,15 +45,10 @@ _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
     "leaks": leaks.repeat_and_count,
     "unblocked": blocking.watch,
 }
-_WATCHING_LINES = ("kill", "list_lines", "together")
 
 
 class StoragePlayer(Ledger):
     name = "storage"
-
-    def prepare(self, scenario: Scenario) -> None:
-        if self.stage.forked and any(step.op in _WATCHING_LINES for step in scenario):
-            lines.make_watchable(self.stage)
 
     def perform(self, step: Step) -> None:
         if step.op in _STEPS:

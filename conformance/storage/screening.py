@@ -78,7 +78,7 @@ def _states_that_explain(spec: Spec[Any], trial: _Trial, answers: list[Any] | Ra
         return []
     oracle = Oracle(spec)
     oracle.states = list(trial.states)
-    history = map(Seen, chain(*trial.visits), answers)
+    history = map(Seen, chain(*trial.visits), answers, strict=False)
     return oracle.states if all(map(oracle.admit, history)) else []
 
 

@@ -9,13 +9,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 from conformance.engine.scenario import Scenario, Step
 from conformance.engine.values import same, show
-
-State = TypeVar("State")
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Serials(Counter[Hashable]):
 class Caller(Protocol):
     """What the kit lends a driver for one call."""
 
-    def owns(self, value: T) -> T:
+    def owns[T](self, value: T) -> T:
         """Mark an argument or an answer as the caller's, which may change it after the call."""
         ...
 
@@ -74,7 +71,7 @@ class Caller(Protocol):
         ...
 
 
-class Spec(ABC, Generic[State]):
+class Spec[State](ABC):
     noun: ClassVar[str]  # what a report calls the subject
     warm_up: ClassVar[
         tuple[Step, ...]

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import TypeAlias
 
 import orjson
 
@@ -32,7 +31,7 @@ class Gone(Enum):
     LOST = "lost"  # missing or damaged, and not by pruning
 
 
-Content: TypeAlias = "Json | Gone"
+type Content = Json | Gone
 
 
 class RunFolder:
@@ -100,7 +99,7 @@ class RunFolder:
         try:
             data = self.path("content", name).read_bytes()
             value: Json = unwrap(orjson.loads(data.removeprefix(BOM_UTF8)))
-        except (FileNotFoundError, IsADirectoryError, NotFound, TypeError, ValueError):
+        except FileNotFoundError, IsADirectoryError, NotFound, TypeError, ValueError:
             return Gone.LOST
         return value
 

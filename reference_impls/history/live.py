@@ -5,13 +5,13 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import StringIO
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import anyio
 
 from reference_impls.history.vocabulary import run_of
 
-PreviewKind: TypeAlias = Literal["reasoning", "tool_arguments"]
+PreviewKind = Literal["reasoning", "tool_arguments"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +44,7 @@ class LivePreviews:
             del self._open[id]
             self._wake(run_of(invocation_id))
 
-    async def subscribe(self, run_id: str) -> AsyncGenerator[tuple[Preview, ...], None]:
+    async def subscribe(self, run_id: str) -> AsyncGenerator[tuple[Preview, ...]]:
         while True:
             changed = anyio.Event()
             self._subscribers[changed] = run_id

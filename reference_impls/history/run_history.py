@@ -137,10 +137,10 @@ class RunHistory:
     async def read_task_detail(self, run_id: str, task_id: str) -> TaskDetail:
         return await in_thread(self._details(run_id).of_task, task_id)
 
-    def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent, None]:
+    def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent]:
         return self._journal.subscribe(run_id, after_seq=after_seq)
 
-    def subscribe_live_projection(self, run_id: str) -> AsyncGenerator[tuple[Preview, ...], None]:
+    def subscribe_live_projection(self, run_id: str) -> AsyncGenerator[tuple[Preview, ...]]:
         """The run's open previews, at once and after each change. A slow reader skips ahead."""
         return self._live.subscribe(run_id)
 

@@ -56,7 +56,7 @@ class Summary:
             invocation.status != "open" for invocation in self.invocations.values()
         )
 
-    def copy(self) -> "Summary":
+    def copy(self) -> Summary:
         return replace(self, invocations=dict(self.invocations), tasks=dict(self.tasks))
 
     def add(self, event: JournalEvent) -> None:

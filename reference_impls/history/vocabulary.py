@@ -5,11 +5,8 @@ name the run. So the id alone says which journal a record belongs in, also after
 """
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from conformance.seams import JournalEvent, Json
-
-T = TypeVar("T")
 
 _INFIX = "/invocations/"
 _EXCERPT_LENGTH = 160
@@ -36,7 +33,7 @@ def scope(invocation_id: str, related: str | None = None) -> dict[str, Json]:
     return {"eventScope": {"invocationId": invocation_id, "relatedInvocationIds": others}}
 
 
-def field(fields: Mapping[str, Json], key: str, default: T) -> T:
+def field[T](fields: Mapping[str, Json], key: str, default: T) -> T:
     """`fields[key]` if it has the default's type. Anyone may have written the payload."""
     value = fields.get(key)
     return value if isinstance(value, type(default)) else default

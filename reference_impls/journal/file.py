@@ -50,9 +50,7 @@ class FileJournal:
             raise ValueError(f"limit must be at least 1, not {limit}")
         return await in_thread(self._page, run_id, after_seq or 0, before_seq, limit, invocation_id)
 
-    async def subscribe(
-        self, run_id: str, *, after_seq: int = 0
-    ) -> AsyncGenerator[JournalEvent, None]:
+    async def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent]:
         while True:
             wake = anyio.Event()
             self._subscribers[wake] = run_id  # before reading, or an append could slip between

@@ -5,7 +5,7 @@ psycopg's async connection works only on asyncio, so the blocking one runs in a 
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 import psycopg
@@ -16,7 +16,6 @@ from conformance.seams import Record, encode
 from reference_impls.shielding import in_thread, uninterrupted
 from reference_impls.stores.rows import LARGEST_SEQ, conflict, records_from
 
-T = TypeVar("T")
 Connection = psycopg.Connection[Any]
 
 # A cancel waits for the call in flight, so no call may wait for ever. The URL overrides these.
@@ -94,11 +93,11 @@ class PostgresStore:
             if self._connection is not None:
                 await in_thread(self._connection.close)
 
-    async def _run(self, work: Callable[[Connection], T]) -> T:
+    async def _run[T](self, work: Callable[[Connection], T]) -> T:
         async with self._turn:
             return await in_thread(self._with_one_retry, work)
 
-    def _with_one_retry(self, work: Callable[[Connection], T]) -> T:
+    def _with_one_retry[T](self, work: Callable[[Connection], T]) -> T:
         db = self._connect()
         try:
             return work(db)

@@ -38,7 +38,7 @@ def faults(lines):
                 and event["level"] in LEVELS
                 and datetime.fromisoformat(event["timestamp"]).tzinfo
             )
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             is_sound = False
         if not is_sound:
             yield number, "bad-envelope"

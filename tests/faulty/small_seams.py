@@ -76,7 +76,7 @@ class AssumesAJsonObject(Parser):
     def parse(self, reply):
         try:
             call = json.loads(reply.content)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return ParseFailure(raw_output=reply.content, error="not JSON")
         return ToolCall(
             raw_output=reply.content, tool_name=str(call.get("tool")), tool_arguments={}

@@ -12,7 +12,7 @@ from tests.reference_impls.kit import assert_passes
 pytestmark = pytest.mark.anyio
 
 
-def rank(items: list[int], order: Literal["up", "down"] = "up", limit: "float | None" = None):
+def rank(items: list[int], order: Literal["up", "down"] = "up", limit: float | None = None):
     """Sort numbers."""
     items.sort(reverse=order == "down")
     return items

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import TypeAlias
 
 Image = dict[str, bytes | None]  # a relative path to its content, or to `None` for a folder
 Write = tuple[int, bytes | None]  # an offset, and the data; `None` sets the length
@@ -38,11 +37,11 @@ class File:
 
 @dataclass(eq=False)
 class Folder:
-    durable: dict[str, "Node"] = field(default_factory=dict)
-    current: dict[str, "Node"] = field(default_factory=dict)
+    durable: dict[str, Node] = field(default_factory=dict)
+    current: dict[str, Node] = field(default_factory=dict)
 
 
-Node: TypeAlias = File | Folder
+type Node = File | Folder
 Naming = list[tuple[Folder, str, Node | None]]  # entries that change at once, as in a rename
 
 

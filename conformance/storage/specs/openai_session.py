@@ -55,7 +55,7 @@ class OpenAISessionSpec(Spec[Histories]):
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, open_subject: Opener) -> AsyncIterator["_Sessions"]:
+    async def connect(cls, open_subject: Opener) -> AsyncIterator[_Sessions]:
         async with open_subject(session_id="a") as first, anyio.create_task_group() as holders:
             sessions = _Sessions(open_subject, holders, {"a": first})
             yield sessions
@@ -106,7 +106,7 @@ class OpenAISessionSpec(Spec[Histories]):
     def looks(self, state: Histories, key: str) -> list[Call]:
         return [Call("get_items", key, {} if self.default_limit is None else {"limit": _ALL})]
 
-    async def perform(self, subject: "_Sessions", call: Call, caller: Caller) -> Any:
+    async def perform(self, subject: _Sessions, call: Call, caller: Caller) -> Any:
         session = await subject.get(call.key)
         match call.op:
             case "get_items":

@@ -35,7 +35,7 @@ async def lacking(service: Any) -> frozenset[str]:
     with frameworks.trying():
         try:
             await service.get_user_state(app_name="app", user_id="ann")
-        except (NotImplementedError, AttributeError):
+        except NotImplementedError, AttributeError:
             lacks.add("get_user_state")
     return frozenset(lacks)
 

@@ -32,7 +32,7 @@ class Service:
         app, user = self.shared.get(address[:1], {}), self.shared.get(address[:2], {})
         return {**self.sessions[address].state, **app, **user}
 
-    def storing(self, address: Address, stored: Stored, delta: Mapping[str, Any]) -> "Service":
+    def storing(self, address: Address, stored: Stored, delta: Mapping[str, Any]) -> Service:
         own, shared = dict(stored.state), dict(self.shared)
         for name, value in lasting(delta).items():
             if name.startswith(("app:", "user:")):
@@ -43,7 +43,7 @@ class Service:
         sessions = {**self.sessions, address: replace(stored, state=own)}
         return replace(self, sessions=sessions, shared=shared)
 
-    def holding(self, copy: str | None, address: Address) -> "Service":
+    def holding(self, copy: str | None, address: Address) -> Service:
         held = {copy: self.sessions[address].revision} if copy else {}
         return replace(self, copies={**self.copies, **held})
 

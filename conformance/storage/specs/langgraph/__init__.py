@@ -95,7 +95,7 @@ class LangGraphSpec(Spec[Threads]):
         ids = [[each["id"] for each in answer] for answer in (got, wanted)]
         if ids[0] != ids[1]:
             return f"checkpoints {ids[0]}", f"checkpoints {ids[1]}"
-        pairs = list(map(self._comparable_tuple, got, wanted))
+        pairs = list(map(self._comparable_tuple, got, wanted, strict=False))
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def describe(self, call: Call) -> str:

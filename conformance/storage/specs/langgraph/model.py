@@ -23,7 +23,7 @@ class Thread:
     def ids(self, ns: str | None) -> list[int]:
         return sorted(number for space, number in self.checkpoints if ns in (space, None))
 
-    def without(self, doomed: Callable[[Place], bool]) -> "Thread":
+    def without(self, doomed: Callable[[Place], bool]) -> Thread:
         gone = set(filter(doomed, self.checkpoints))
         return replace(
             self,

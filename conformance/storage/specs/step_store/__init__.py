@@ -38,7 +38,7 @@ class StepStoreSpec(Spec[Runs]):
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
-        frameworks.require_version("pydantic-ai-harness", "0.81", "1")
+        frameworks.require_version("pydantic-ai-harness", "0.81", "2")
         if missing := [op.name for op in choices.OPS if not hasattr(subject, op.name)]:
             name = type(subject).__name__
             raise UsageError(
