@@ -9,17 +9,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from conformance import planning, scheduling, targets, verdicts
+from conformance import planning, replaying, scheduling, targets, verdicts
 from conformance.engine import replays
 from conformance.engine.exploring import Outcome
 from conformance.engine.findings import Finding
 from conformance.engine.player import Setup
 from conformance.engine.scratch import scratch_folder
-from conformance.engine.stage import KitError
-from conformance.results import Report, Result, Verdict
+from conformance.results import Counterexample, Report, Result, Verdict
 from conformance.rules import RULES, rules_for
 from conformance.subject import Factory, Subject, UsageError, as_subject, require_choice
-from conformance.surveying import survey
+from conformance.surveying import forking, survey
 
 if TYPE_CHECKING:
     from hypothesis.stateful import RuleBasedStateMachine
@@ -36,6 +35,8 @@ class Job:
     jobs: int | None = None
     cannot_fork: str | None = None
     replay_command: str | None = None  # with "{}" for the file
+    exit_first: bool = False
+    accepted: Sequence[replays.Replay] = ()  # known failures, tried first like the saved ones
     progress: scheduling.Progress = lambda done, total, probe: None
 
     def command_to_replay(self, file: str) -> str:
@@ -51,6 +52,7 @@ def check(
     *,
     rules: Collection[str] = (),
     jobs: int | None = None,
+    exit_first: bool = False,
     **options: Any,
 ) -> Report:
     """Check what a factory makes. The options are those of `Subject`.
@@ -60,7 +62,8 @@ def check(
     subject = as_subject(subject, **options)
     target = targets.name_of(subject.factory)
     name = target or targets.label_of(subject.factory)
-    return run(Job(subject, name, target, [rules] if isinstance(rules, str) else rules, jobs))
+    rules = [rules] if isinstance(rules, str) else rules
+    return run(Job(subject, name, target, rules, jobs, exit_first=exit_first))
 
 
 def machine(
@@ -88,20 +91,28 @@ def run(job: Job) -> Report:
         rules = [rule for rule in RULES if rule in (job.rules or rules_for(setup.kind))]
         excluded = _excluded(setup, rules)
         backends = [backend for backend, skip in skips.items() if not skip]
-        setup = replace(setup, rules=set(rules) - excluded.keys())
-        saved = list(replays.saved_for(job.name))
+        setup = replace(setup, rules=set(rules) - excluded.keys(), exit_first=job.exit_first)
+        saved = [*job.accepted, *replays.saved_for(job.name)]
         outcomes = scheduling.explore(setup, backends, saved, job.jobs, job.progress)
-    if not job.subject.backends and verdicts.only_runs_on_asyncio(outcomes.get("trio", Outcome())):
+        if forking.is_to_blame(setup, outcomes):
+            return run(replace(job, cannot_fork=forking.NEEDS_A_THREAD))
+    both = len(backends) > 1 and not job.subject.backends
+    if both and verdicts.only_runs_on_asyncio(outcomes["trio"], outcomes["asyncio"]):
         skips["trio"] = "it does not run on trio (it calls asyncio)"
-    judged = {
-        backend: Outcome() if skip else _with_replays(job, setup, backend, outcomes[backend], rules)
-        for backend, skip in skips.items()
-    }
-    results = tuple(
-        verdicts.result(job.subject, rule, backend, outcome, skips[backend] or excluded.get(rule))
-        for rule in rules
-        for backend, outcome in judged.items()
-    )
+    if not any(outcome.findings for outcome in outcomes.values()):
+        outcomes[backends[0]].tally.doubts |= setup.seen_in_trial
+
+    def result(rule: str, backend: str) -> Result:
+        if reason := skips[backend] or excluded.get(rule):
+            # Whoever asks for power loss must not be told that all is well without it.
+            promised = rule == "survives-power-loss" and job.subject.durability == "power"
+            if promised and not skips[backend] and rule in rules_for(setup.kind):
+                return Result(rule, backend, Verdict.INCONCLUSIVE, message=f"not tried: {reason}")
+            return Result(rule, backend, Verdict.SKIPPED, message=reason)
+        return judgements[backend].result(rule)
+
+    judgements = {b: _judge(job, setup, b, outcome) for b, outcome in outcomes.items()}
+    results = tuple(result(rule, backend) for rule in rules for backend in skips)
     return Report(
         subject=job.name,
         kind=setup.kind,
@@ -115,7 +126,7 @@ def run(job: Job) -> Report:
 
 
 def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
-    """Play one saved failure. The result holds if it no longer fails."""
+    """Play one saved failure. The first result is for the rule that it broke."""
     subject = replace(
         job.subject,
         kind=saved.kind,
@@ -123,16 +134,15 @@ def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
         seed=saved.seed,
         durability=saved.durability,
     )
-    with surveyed(replace(job, subject=subject), replaying=True) as (setup, _):
-        try:
-            result = verdicts.replayed(saved, scheduling.play_saved(setup, saved, silent=silent))
-        except KitError as error:
-            result = Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))
-    return Report(job.name, saved.kind, saved.seed, "replay", saved.durability, (result,))
+    with surveyed(replace(job, subject=subject), for_replay=True) as (setup, _):
+        results = replaying.results_of(setup, saved, silent=silent)
+    return Report(job.name, saved.kind, saved.seed, "replay", saved.durability, tuple(results))
 
 
 @contextmanager
-def surveyed(job: Job, *, replaying: bool = False) -> Iterator[tuple[Setup, dict[str, str | None]]]:
+def surveyed(
+    job: Job, *, for_replay: bool = False
+) -> Iterator[tuple[Setup, dict[str, str | None]]]:
     """The setup, and for each back end the reason to skip it, if there is one."""
     if targets.LOADING in os.environ:
         raise UsageError("a module calls check() as it is imported: guard that with __name__")
@@ -144,7 +154,7 @@ def surveyed(job: Job, *, replaying: bool = False) -> Iterator[tuple[Setup, dict
     cannot_fork = job.cannot_fork if hasattr(os, "fork") else "this platform has no fork()"
     with scratch_folder() as scratch:
         setup = Setup(job.subject, "", scratch, seed, target=job.target, cannot_fork=cannot_fork)
-        yield survey(setup, replaying=replaying)
+        yield survey(setup, for_replay=for_replay)
 
 
 def _excluded(setup: Setup, rules: Sequence[str]) -> dict[str, str]:
@@ -154,12 +164,8 @@ def _excluded(setup: Setup, rules: Sequence[str]) -> dict[str, str]:
     return planning.not_applicable(setup) | dict.fromkeys(foreign, reason)
 
 
-def _with_replays(
-    job: Job, setup: Setup, backend: str, outcome: Outcome, rules: Sequence[str]
-) -> Outcome:
-    """Saves a replay of each finding that the report will show."""
-
-    def save(finding: Finding) -> Finding:
+def _judge(job: Job, setup: Setup, backend: str, outcome: Outcome) -> verdicts.Judgement:
+    def save(finding: Finding) -> Counterexample:
         saved = replays.Replay(
             subject=job.name,
             target=job.target,
@@ -172,9 +178,7 @@ def _with_replays(
             steps=finding.scenario,
         )
         file = str(saved.save())
-        example = replace(finding.counterexample, replay=file, command=job.command_to_replay(file))
-        return replace(finding, counterexample=example)
+        return replace(finding.counterexample, replay=file, command=job.command_to_replay(file))
 
-    shown = {id(finding) for rule in rules for finding in verdicts.shown_under(rule, outcome)}
-    findings = [save(each) if id(each) in shown else each for each in outcome.findings]
-    return replace(outcome, findings=findings)
+    rules = [rule for rule in RULES if rule in setup.rules]
+    return verdicts.Judgement(job.subject, backend, outcome, rules, save)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from conformance.engine.exploring import Probe
 from conformance.engine.player import Player, Setup
+from conformance.engine.replays import Replay
 from conformance.engine.scenario import Step, step
 from conformance.faults import availability
 from conformance.kinds import KINDS
@@ -29,6 +30,17 @@ def main_player(setup: Setup) -> type[Player]:
     if setup.spec:
         return StoragePlayer
     return {"runtime": RunPlayer, "recipe": RecipePlayer}.get(setup.kind, LonePlayer)
+
+
+def why_unplayable(setup: Setup, saved: Replay) -> str | None:
+    """What in a replay file has no meaning for this subject."""
+    players = {probe.player.name for probe in probes(setup, saved.backend)}
+    if saved.player not in players:
+        return f"a {setup.kind} has no player called {saved.player!r}"
+    ops = (inner.op for step in saved.steps for inner in step.walk())
+    if unknown := [op for op in ops if not PLAYERS[saved.player].knows(setup, op)]:
+        return f"this {setup.kind} has no step called {unknown[0]!r}"
+    return None if saved.steps else "it has no steps"
 
 
 def first_scenario(setup: Setup) -> list[Step]:

@@ -1,7 +1,6 @@
 """The pytest plugin: every pytest run loads it, so it imports nothing of the kit's until needed."""
 
 import os
-from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -50,13 +49,18 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["conformance_seed"] = node.config.stash[_SEED]
 
 
-@pytest.hookimpl(optionalhook=True, wrapper=True)
-def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
-    """Only the default scheduler is replaced, never one that the user chose or wrote."""
-    from conformance.suites.scheduling import SuiteScheduling
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any, ids: list[str]) -> None:
+    """Only now is it known whether there is a suite. xdist has made its scheduler, and not used
+    it yet. Only the default one is changed, never one that the user chose or wrote."""
+    from conformance.suites.names import suite_of
 
-    chosen = yield
-    return SuiteScheduling(config, log) if type(chosen) is SuiteScheduling.__base__ else chosen
+    if any(map(suite_of, ids)):
+        from conformance.suites.scheduling import SuiteScheduling
+
+        scheduler = node.config.pluginmanager.getplugin("dsession").sched
+        if type(scheduler) is SuiteScheduling.__base__:
+            scheduler.__class__ = SuiteScheduling
 
 
 @pytest.hookimpl(tryfirst=True)

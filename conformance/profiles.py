@@ -10,11 +10,17 @@ class Budget:
     sweep: int  # scenarios in one sweep, past which it is sampled
     points: int  # crash points in one write
     races: int  # repetitions of one race
-    echo: int  # scenarios of a sweep that the second back end repeats, if the loop plays no part
+    wear: int  # times that one handle is put through one kind of fault
 
 
 PROFILES = {
-    "quick": Budget(examples=0, steps=0, sweep=40, points=4, races=2, echo=3),
-    "default": Budget(examples=30, steps=20, sweep=300, points=30, races=10, echo=10),
-    "deep": Budget(examples=1500, steps=40, sweep=6000, points=600, races=200, echo=1000),
+    "quick": Budget(examples=0, steps=0, sweep=40, points=4, races=2, wear=44),
+    "default": Budget(examples=30, steps=20, sweep=300, points=30, races=10, wear=260),
+    "deep": Budget(examples=1500, steps=40, sweep=6000, points=600, races=200, wear=1100),
 }
+
+
+def up_to(profile: str) -> list[str]:
+    """A profile includes those below it, so it finds whatever they do."""
+    names = list(PROFILES)
+    return names[: names.index(profile) + 1]

@@ -35,6 +35,7 @@ class Counterexample:
     hit_rate: tuple[int, int] = (1, 1)  # replays that failed, of those made
     replay: str | None = None  # the file
     command: str | None = None  # what replays it
+    blocks: tuple[str, ...] = ()  # the rules that this fault kept from being judged
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Result:
     verdict: Verdict
     exercised: int = 0  # how many times the rule could have failed
     message: str = ""
-    counterexamples: tuple[Counterexample, ...] = ()  # the shortest first
+    counterexamples: tuple[Counterexample, ...] = ()  # one for each fault, the worst first
     points: tuple[int, int] | None = None  # crash points tried, of those found
 
     @property
@@ -74,4 +75,10 @@ class Report:
     @property
     def exit_status(self) -> int:
         verdicts = {result.verdict for result in self.results}
-        return 1 if Verdict.VIOLATED in verdicts else 3 if Verdict.INCONCLUSIVE in verdicts else 0
+        if Verdict.VIOLATED in verdicts:
+            return 1
+        return 3 if Verdict.INCONCLUSIVE in verdicts or self.checked_nothing else 0
+
+    @property
+    def checked_nothing(self) -> bool:
+        return {result.verdict for result in self.results} == {Verdict.SKIPPED}

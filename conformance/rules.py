@@ -254,7 +254,8 @@ _CATALOGUE = (
         STORAGE,
         "A second handle on one `path` is refused cleanly, or agrees with the first.",
         "It is tried in the same process and in another, taking turns and racing. An error that "
-        "says the data is busy or locked counts as a refusal.",
+        "says the data is busy, locked or in use is a refusal, on opening or at a call. Any other "
+        "error is not.",
         "Lock the file, not just the object, and do not trust a cached length.",
     ),
     Rule(

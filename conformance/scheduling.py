@@ -1,22 +1,21 @@
 """Running a subject's probes in waves, over worker processes and back ends."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 
-from conformance import planning
+from conformance import planning, profiles
 from conformance.engine import workers
 from conformance.engine.exploring import Explorer, Outcome, Probe
-from conformance.engine.findings import Finding, reproduce
+from conformance.engine.findings import finding_in, play_again, under
 from conformance.engine.player import Setup
 from conformance.engine.replays import Replay
-from conformance.engine.scenario import Scenario
 from conformance.engine.stage import Stage
-from conformance.subject import require_choice
 
 Progress = Callable[[int, int, str], None]  # probes done, of how many, and the last one's name
-Batch = Sequence[tuple[str, Probe]]  # each with its back end
+
+_NOT_REACHED = "not reached: the check stopped at its first violation"
 
 
 def explore(
@@ -26,67 +25,57 @@ def explore(
     jobs: int | None,
     progress: Progress,
 ) -> dict[str, Outcome]:
+    """Back ends learn nothing from each other, so each gets the verdicts that it would alone."""
     outcomes = {backend: Outcome() for backend in backends}
-    plan = [
-        (backend, probe)
-        for backend in backends
-        for probe in _plan(setup, backend, backends[0], saved)
-    ]
-    done = 0
+    plan = [(backend, probe) for backend in backends for probe in _plan(setup, backend, saved)]
+    results: dict[int, Outcome | None] = {}  # by place in the plan
 
-    def run(batch: Batch) -> None:
-        nonlocal done
-        explorers = [Explorer(setup, b, probe, outcomes[b].findings) for b, probe in batch]
-        finished: dict[int, Outcome | None] = {}
-        for index, outcome in run_all(setup, explorers, jobs):
-            finished[index] = outcome
-            done = min(done + 1, len(plan))
-            progress(done, len(plan), batch[index][1].name)
-        for index, (backend, probe) in enumerate(batch):  # in plan order, whichever ended first
-            if outcome := finished[index]:
-                outcomes[backend].tally.add(outcome.tally)
-                outcomes[backend].findings += outcome.findings
-            else:
-                outcomes[backend].tally.doubts |= dict.fromkeys(probe.rules, "a worker was killed")
+    def stops(place: int) -> bool:
+        found = outcome.findings if (outcome := results[place]) else []
+        return any(setup.stops_at(each.rules, plan[place][0]) for each in found)
 
     for wave in sorted({probe.wave for _, probe in plan}):
-        earlier = {backend: len(outcome.findings) for backend, outcome in outcomes.items()}
-        run(
-            [
-                (b, probe)
-                for b, probe in plan
-                if probe.wave == wave and _worthwhile(probe, outcomes[b])
-            ]
-        )
-        news = [found for b in backends for found in outcomes[b].findings[earlier[b] :]]
-        run(list(_cross_checks(news, outcomes)))
+        due = [
+            place
+            for place, (backend, probe) in enumerate(plan)
+            if probe.wave == wave and (wave <= 0 or not _only_hangs(outcomes[backend]))
+        ]
+        explorers = [Explorer(setup, *plan[p], outcomes[plan[p][0]].findings) for p in due]
+        with closing(run_all(setup, explorers, jobs)) as running:
+            for index, outcome in running:
+                results[due[index]] = outcome
+                progress(len(results), len(plan), plan[due[index]][1].name)
+                if stops(due[index]):
+                    break
+        for place in filter(results.__contains__, due):  # in plan order, whichever ended first
+            _merge(outcomes[plan[place][0]], plan[place][1], results[place])
+        if any(map(stops, results)):
+            for place, (backend, probe) in enumerate(plan):
+                if place not in results or stops(place):
+                    outcomes[backend].tally.untried |= dict.fromkeys(probe.rules, _NOT_REACHED)
+            break
     return outcomes
 
 
-def play_saved(setup: Setup, saved: Replay, *, silent: bool = True) -> Finding | None:
-    require_choice("player in the replay file", saved.player, planning.PLAYERS)
-    stage = setup.stage(saved.backend, patient=True)
-    stage.silent = silent
-    return reproduce(setup, stage, planning.PLAYERS[saved.player], saved.steps, saved.rule)
+def _merge(total: Outcome, probe: Probe, outcome: Outcome | None) -> None:
+    if outcome:
+        total.tally.add(outcome.tally)
+        total.findings += outcome.findings
+    else:
+        total.tally.doubts |= dict.fromkeys(probe.rules, "a worker was killed")
 
 
-def _plan(
-    setup: Setup, backend: str, first_backend: str, saved: Sequence[Replay]
-) -> Iterator[Probe]:
+def _plan(setup: Setup, backend: str, saved: Sequence[Replay]) -> Iterator[Probe]:
     for each in saved:
         if each.backend == backend and _still_applies(each, setup):
-            yield _replaying("saved failures", each.player, each.steps, each.rule, attempts=2)
+            yield _replaying(each)
+    names = {}
+    for profile in profiles.up_to(setup.subject.profile):
+        lower = replace(setup, subject=replace(setup.subject, profile=profile))
+        names[profile] = {probe.name for probe in planning.probes(lower, backend)}
     for probe in planning.probes(setup, backend):
-        if rules := probe.rules & setup.rules:
-            asked = replace(probe, rules=rules)
-            yield asked if backend == first_backend else _echo(asked, setup)
-
-
-def _echo(probe: Probe, setup: Setup) -> Probe:
-    """The second back end waits for the first one's main findings, as replaying one is quicker
-    than finding it again."""
-    most = setup.budget.echo if probe.about_data else probe.most
-    return replace(probe, wave=2 if probe.wave else 0, most=most)
+        if not setup.rules.isdisjoint(probe.rules):
+            yield replace(probe, profiles=tuple(p for p in names if probe.name in names[p]))
 
 
 def _still_applies(saved: Replay, setup: Setup) -> bool:
@@ -94,43 +83,31 @@ def _still_applies(saved: Replay, setup: Setup) -> bool:
     samples = [step.args["sample"] for step in steps if "sample" in step.args]
     withdrawn = setup.kind != "parser" and any(each not in setup.samples for each in samples)
     alike = (saved.kind, saved.durability) == (setup.kind, setup.subject.durability)
-    return (
-        alike and not withdrawn and saved.rule in setup.rules and saved.player in planning.PLAYERS
-    )
+    wanted = saved.rule in setup.rules and not planning.why_unplayable(setup, saved)
+    return alike and wanted and not withdrawn
 
 
-def _cross_checks(
-    news: Sequence[Finding], outcomes: dict[str, Outcome]
-) -> Iterator[tuple[str, Probe]]:
-    """What one back end has found is tried on the other, which may have looked less hard."""
-    for found in {each.rules: each for each in news}.values():
-        probe = _replaying("the other back end", found.player, found.scenario, found.rules[0])
-        yield from ((b, probe) for b, outcome in outcomes.items() if _worthwhile(probe, outcome))
+def _replaying(saved: Replay) -> Probe:
+    player = planning.PLAYERS[saved.player]
 
-
-def _replaying(
-    name: str, player: str, scenario: Scenario, rule: str, attempts: int | None = None
-) -> Probe:
     def explore(explorer: Explorer) -> None:
-        stage = explorer.setup.stage(explorer.backend, patient=True)
+        stage = explorer.setup.stage(explorer.backend, real_time=True)
         with suppress(Exception):  # the subject may not be what the steps assume
-            found = reproduce(
-                explorer.setup, stage, planning.PLAYERS[player], scenario, rule, attempts
-            )
-            explorer.outcome.findings += [found] if found else []
+            plays = play_again(explorer.setup, stage, player, saved.steps, under(saved.rule), 2)
+            explorer.outcome.findings += filter(None, [finding_in(plays)])
 
-    return Probe(name, frozenset([rule]), planning.PLAYERS[player], explore, wave=-1)
+    return Probe("saved failures", (saved.rule,), player, explore, wave=-1)
 
 
-def _worthwhile(probe: Probe, so_far: Outcome) -> bool:
-    violated = {rule for finding in so_far.findings for rule in finding.rules}
-    only_hangs = "no-hang" in violated and not so_far.tally.exercised["no-hang"]
-    return not only_hangs and not probe.rules <= violated
+def _only_hangs(so_far: Outcome) -> bool:
+    """No call has ever ended, so each further probe would only wait."""
+    hangs = any("no-hang" in finding.rules for finding in so_far.findings)
+    return hangs and not so_far.tally.exercised["no-hang"]
 
 
 def run_all(
     setup: Setup, explorers: list[Explorer], jobs: int | None
-) -> Iterator[tuple[int, Outcome | None]]:
+) -> Generator[tuple[int, Outcome | None]]:
     if setup.cannot_fork:
         return ((index, explorer.run()) for index, explorer in enumerate(explorers))
     spares: dict[str, Stage] = {}  # each worker has its own copy

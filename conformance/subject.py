@@ -40,7 +40,7 @@ class Subject:
     kind: str | None = None
     durability: str = "process"
     backends: Sequence[str] | None = None
-    known: Mapping[str, str] = field(default_factory=dict)
+    known: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     samples: Any = None
     variants: Sequence[Factory] = ()
     read_back: Callable[[Path], Any] | None = None
@@ -70,8 +70,10 @@ class Subject:
         self._validate_known()
         self._validate_functions()
 
-    def reason_known(self, rule: str, backend: str) -> str | None:
-        return self.known.get(f"{rule}[{backend}]") or self.known.get(rule)
+    def reasons_known(self, rule: str, backend: str) -> Sequence[str]:
+        """One for each fault that has been accepted under this rule."""
+        reasons = self.known.get(f"{rule}[{backend}]") or self.known.get(rule, ())
+        return [reasons] if isinstance(reasons, str) else reasons
 
     def _validate_backends(self) -> None:
         if self.backends is None:
@@ -89,8 +91,9 @@ class Subject:
             require_choice("rule", scoped[1] if scoped else entry, RULES, within="known")
             if scoped:
                 require_choice("back end", scoped[2], BACKENDS, within="known")
-            if not isinstance(reason, str) or not reason.strip():
-                raise UsageError(f"known[{entry!r}] needs a reason, as text")
+            reasons = reason if isinstance(reason, list | tuple) and reason else [reason]
+            if not all(isinstance(each, str) and each.strip() for each in reasons):
+                raise UsageError(f"known[{entry!r}] needs a reason as text, or a list of reasons")
 
     def _validate_functions(self) -> None:
         if not isinstance(self.variants, list | tuple) or not all(map(callable, self.variants)):

@@ -1,68 +1,112 @@
-"""From what the probes found to one result for each rule."""
+"""From what the probes found on one back end to one result for each rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from conformance.distinct import Fault, distinct_faults
 from conformance.engine.exploring import Outcome
 from conformance.engine.findings import Finding
-from conformance.engine.replays import Replay
-from conformance.engine.scenario import overlaps
 from conformance.engine.tracebacks import needs_asyncio
-from conformance.results import Result, Verdict
+from conformance.results import Counterexample, Result, Verdict
 from conformance.subject import Subject
 
-_MOST_COUNTEREXAMPLES = 4
 
+class Judgement:
+    """`save` writes a finding's replay file, and returns its counterexample with that in it."""
 
-def result(subject: Subject, rule: str, backend: str, outcome: Outcome, skip: str | None) -> Result:
-    if skip:
-        return Result(rule, backend, Verdict.SKIPPED, message=skip)
-    tally = outcome.tally
-    tried, possible = tally.points_tried[rule], tally.points_found[rule]
-    points = (tried, possible) if possible else None
-    base = Result(rule, backend, Verdict.HOLDS, tally.exercised[rule], points=points)
-    if found := shown_under(rule, outcome):
-        reason = subject.reason_known(rule, backend)
-        return replace(
-            base,
-            verdict=Verdict.KNOWN if reason else Verdict.VIOLATED,
-            exercised=base.exercised + len(found),
-            message=reason or found[0].counterexample.message,
-            counterexamples=tuple(each.counterexample for each in found),
+    def __init__(
+        self,
+        subject: Subject,
+        backend: str,
+        outcome: Outcome,
+        rules: Sequence[str],
+        save: Callable[[Finding], Counterexample],
+    ) -> None:
+        self._subject, self._backend, self._tally, self._save = (
+            subject,
+            backend,
+            outcome.tally,
+            save,
         )
-    if rule in tally.doubts:
-        return replace(base, verdict=Verdict.INCONCLUSIVE, message=tally.doubts[rule])
-    if base.exercised:
-        return base
-    verdict, message = _why_unexercised(subject, rule, backend, outcome)
-    return replace(base, verdict=verdict, message=message)
+        self._rules = rules
+        self._faults, met_under = distinct_faults(outcome.findings)
+        by_signature = {each.signature: each for each in outcome.findings}
+        causes = met_under | outcome.tally.blocked
+        self._blockers = {
+            rule: by_signature[causes[rule]]
+            for rule in rules
+            if rule in causes and not self._breaking(rule)
+        }
+
+    def result(self, rule: str) -> Result:
+        tally = self._tally
+        tried, possible = tally.points_tried[rule], tally.points_found[rule]
+        points = (tried, possible) if possible else None
+        base = Result(rule, self._backend, Verdict.HOLDS, tally.exercised[rule], points=points)
+        if faults := self._breaking(rule):
+            return self._broken(base, faults)
+        verdict, message = self._short_of_holding(rule) or (Verdict.HOLDS, "")
+        return replace(base, verdict=verdict, message=message)
+
+    def _breaking(self, rule: str) -> list[Fault]:
+        return [fault for fault in self._faults if fault.breaks(rule)]
+
+    def _is_known(self, rule: str) -> bool:
+        reasons = self._subject.reasons_known(rule, self._backend)
+        return bool(reasons) and len(self._breaking(rule)) <= len(reasons)
+
+    def _broken(self, base: Result, faults: list[Fault]) -> Result:
+        examples = tuple(
+            replace(self._save(finding), blocks=self._blocked_by(fault))
+            for fault in faults
+            for finding in fault.examples(base.rule)
+        )
+        found = replace(base, exercised=base.exercised + len(faults), counterexamples=examples)
+        reasons = self._subject.reasons_known(base.rule, self._backend)
+        if self._is_known(base.rule):
+            return replace(found, verdict=Verdict.KNOWN, message="; ".join(reasons))
+        message = examples[0].message
+        if reasons:
+            message = f"{len(faults)} distinct faults break it, and `known` accepts {len(reasons)}"
+        return replace(found, verdict=Verdict.VIOLATED, message=message)
+
+    def _blocked_by(self, fault: Fault) -> tuple[str, ...]:
+        return tuple(rule for rule, cause in self._blockers.items() if cause in fault.findings)
+
+    def _short_of_holding(self, rule: str) -> tuple[Verdict, str] | None:
+        tally = self._tally
+        if rule in tally.doubts:
+            return Verdict.INCONCLUSIVE, tally.doubts[rule]
+        if cause := self._blockers.get(rule):
+            if self._is_known(cause.rules[0]):
+                return Verdict.SKIPPED, f"hidden by what is known: {cause.rules[0]}"
+            is_shown = cause.rules[0] in self._rules
+            problem = "" if is_shown else f" ({cause.counterexample.message})"
+            return Verdict.INCONCLUSIVE, f"cut short: fix {cause.rules[0]} first{problem}"
+        if rule in tally.untried:
+            return Verdict.SKIPPED, tally.untried[rule]
+        return None if tally.exercised[rule] else self._why_unexercised(rule)
+
+    def _why_unexercised(self, rule: str) -> tuple[Verdict, str]:
+        tally = self._tally
+        nothing_worked = self._faults and not tally.exercised["no-hang"]
+        if rule in tally.excuses and not nothing_worked:
+            return Verdict.SKIPPED, tally.excuses[rule]
+        causes = dict.fromkeys(fault.findings[0].rules[0] for fault in self._faults)
+        broken = ", ".join(causes)
+        if causes and rule not in tally.notes and all(map(self._is_known, causes)):
+            return Verdict.SKIPPED, f"hidden by what is known: {broken}"
+        why = tally.notes.get(rule) or (broken and f"fix {broken} first")
+        return Verdict.INCONCLUSIVE, f"never exercised: {why}".removesuffix(": ")
 
 
-def replayed(saved: Replay, found: Finding | None) -> Result:
-    if found is None:
-        return Result(saved.rule, saved.backend, Verdict.HOLDS, 1, "the saved steps no longer fail")
-    example = found.counterexample
-    return Result(saved.rule, saved.backend, Verdict.VIOLATED, 1, example.message, (example,))
+def only_runs_on_asyncio(on_trio: Outcome, on_asyncio: Outcome) -> bool:
+    """A subject may pass a first look on trio, and call asyncio on some rarer path. If it finds
+    no event loop on asyncio either, that is a fault, and says nothing of trio."""
+    return _finds_no_asyncio(on_trio) and not _finds_no_asyncio(on_asyncio)
 
 
-def shown_under(rule: str, outcome: Outcome) -> list[Finding]:
-    """The shortest, surest counterexample of each different fault that breaks the rule."""
-
-    def rank(finding: Finding) -> tuple[bool, bool, int, int]:
-        shown = finding.counterexample
-        by_the_way = finding.rules[0] != rule
-        return by_the_way, shown.hit_rate != (1, 1), len(shown.steps), len("".join(shown.steps))
-
-    kept: dict[object, Finding] = {}
-    for finding in sorted((each for each in outcome.findings if rule in each.rules), key=rank):
-        faults = [step for step in finding.scenario if step.op == "cancel"]
-        target = faults[-1].inner[0].op if faults and finding.player == "storage" else None
-        kept.setdefault((finding.symptom, target, overlaps(finding.scenario)), finding)
-    return list(kept.values())[:_MOST_COUNTEREXAMPLES]
-
-
-def only_runs_on_asyncio(outcome: Outcome) -> bool:
-    """A subject may pass a first look on trio, and call asyncio on some rarer path."""
+def _finds_no_asyncio(outcome: Outcome) -> bool:
     examples = (finding.counterexample for finding in outcome.findings)
     texts = [f"{each.got} {each.traceback}" for each in examples]
     return any(map(needs_asyncio, [*texts, *outcome.tally.doubts.values()]))
@@ -72,21 +116,6 @@ def unreproduced(subject: Subject, results: Sequence[Result]) -> list[str]:
     warnings = []
     for entry in subject.known:
         covered = [r for r in results if entry in (r.rule, f"{r.rule}[{r.backend}]")]
-        if covered and not any(each.verdict == Verdict.KNOWN for each in covered):
+        if covered and not any(each.counterexamples for each in covered):
             warnings.append(f"known entry {entry!r} was not reproduced: remove it if it is fixed")
     return warnings
-
-
-def _why_unexercised(
-    subject: Subject, rule: str, backend: str, outcome: Outcome
-) -> tuple[Verdict, str]:
-    tally = outcome.tally
-    nothing_worked = outcome.findings and not tally.exercised["no-hang"]
-    if rule in tally.excuses and not nothing_worked:
-        return Verdict.SKIPPED, tally.excuses[rule]
-    causes = dict.fromkeys(each.rules[0] for each in outcome.findings)
-    broken = ", ".join(causes)
-    if causes and rule not in tally.notes and all(subject.reason_known(c, backend) for c in causes):
-        return Verdict.SKIPPED, f"hidden by what is known: {broken}"
-    why = tally.notes.get(rule) or (broken and f"fix {broken} first")
-    return Verdict.INCONCLUSIVE, f"never exercised: {why}".removesuffix(": ")

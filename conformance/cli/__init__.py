@@ -28,7 +28,9 @@ def _insist_on_stopping(unraisable: sys.UnraisableHookArgs) -> None:
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so nothing is left over
+        for ending in (signal.SIGTERM, signal.SIGHUP):  # they unwind, so nothing is left over
+            if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+                signal.signal(ending, lambda number, _: sys.exit(128 + number))
         sys.unraisablehook = _insist_on_stopping
         atexit.register(gc.freeze)  # or the exit waits while a framework's objects are collected
         try:

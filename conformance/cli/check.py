@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 
 from conformance.cli.options import jobs_option, report_options
 from conformance.render.files import ReportFiles, write_report
+from conformance.render.text import one_line
 from conformance.subject import UsageError
 
 
@@ -20,6 +22,7 @@ from conformance.subject import UsageError
 @click.option("--seed", type=int, help="Repeats an earlier run. [random]")
 @click.option("--backend", "backends", multiple=True, metavar="asyncio|trio", help="Repeatable.")
 @click.option("--rule", "rules", multiple=True, help="Check only this rule. Repeatable.")
+@click.option("-x", "--exit-first", is_flag=True, help="Stop at the first violation.")
 @jobs_option
 @click.option("--coverage", is_flag=True, help="List the subject's lines that are never reached.")
 @click.option("--source", multiple=True, help="A module or folder for --coverage. Repeatable.")
@@ -27,6 +30,7 @@ from conformance.subject import UsageError
 def check(
     target: str,
     rules: tuple[str, ...],
+    exit_first: bool,
     jobs: int | None,
     coverage: bool,
     source: tuple[str, ...],
@@ -45,7 +49,8 @@ def check(
 
         meter = reach.Meter(inspecting.bench_for(subject), source)
     with terminal.progress(target) as progress, meter.running() if meter else nullcontext():
-        report = checking.run(checking.Job(subject, target, target, rules, jobs, progress=progress))
+        job = checking.Job(subject, target, target, rules, jobs, exit_first=exit_first)
+        report = checking.run(replace(job, progress=progress))
     terminal.print_report(report)
     if meter:
         reached = meter.reach()
@@ -58,7 +63,10 @@ def check(
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Play it against this subject, not the one that it names.")
 def replay(file: Path, target: str | None) -> None:
-    """Play a saved failure again, with the subject's own output left on."""
+    """Play a saved failure again, with the subject's own output left on.
+
+    This imports and runs the code that the file names.
+    """
     from conformance import checking, targets
     from conformance.engine import replays
     from conformance.render import terminal
@@ -70,6 +78,7 @@ def replay(file: Path, target: str | None) -> None:
             f"{saved.subject} cannot be imported by name: pass --target module:factory, "
             f"or for a suite with fixtures run pytest --conformance-replay={file}"
         )
+    click.echo(f"importing and running {one_line(target)}", err=True)
     job = checking.Job(targets.load_subject(target), target, target)
     report = checking.replay(job, saved, silent=False)
     terminal.print_report(report)

@@ -20,6 +20,7 @@ from conformance.subject import Subject
 
 class Host:
     pid: int | None = None
+    is_starting = False  # it is still importing, and cannot say so
 
     def __init__(self) -> None:
         self.pipe, self._their_pipe = Pipe()
@@ -72,6 +73,8 @@ class Fork(Host):
 
 class Interpreter(Host):
     """Unlike a fork, it differs in `hash()` and in values that are made at import."""
+
+    is_starting = True
 
     def __init__(self, target: str, backend: str, hash_seed: int) -> None:
         super().__init__()

@@ -117,10 +117,9 @@ class LiveSession:
 
     def __init__(self, setup: Setup, player: type[Player], backend: str, exits: ExitStack) -> None:
         def matters(violation: Violation) -> bool:
-            return not setup.subject.reason_known(violation.rules[0], backend)
+            return not setup.subject.reasons_known(violation.rules[0], backend)
 
-        stage = setup.stage(backend, patient=True)
-        stage.virtual_time = True
+        stage = setup.stage(backend)
         self._player = player(setup, stage, matters)
         self._over = False
         self._exits = exits

@@ -1,21 +1,25 @@
 """What all players share. A player performs one scenario on a stage, and judges it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 from conformance.engine import scratch, site
 from conformance.engine.scenario import Scenario, Step
-from conformance.engine.stage import Halted, KitError, Stage, Stuck
+from conformance.engine.signatures import Harm, Signature, needs_of, trigger
+from conformance.engine.stage import Halted, KitError, Stage, Stuck, TimedOut
 from conformance.profiles import PROFILES, Budget
 from conformance.results import Counterexample, Span
 from conformance.subject import Subject
 
 _CLEANUP_PATIENCE = 10  # seconds: a server may first wait out a killed client's locks
+_GRACE = 7  # seconds: longer than SQLite's default wait for a lock, so that its error is seen
+_DEFERRED = re.compile("\0(\\d+)\0")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Setup:
     shares: bool = False  # it accepts a second handle on one `path`
     slowest_call: float = 0.0
     rules: Set[str] = frozenset()  # those asked for
+    exit_first: bool = False  # stop at the first violation that is not known
+    seen_in_trial: Mapping[str, str] = frozendict()  # each rule that broke, and how
 
     @property
     def budget(self) -> Budget:
@@ -43,12 +49,17 @@ class Setup:
     def durable(self) -> bool:
         return self.subject.durability != "none"
 
-    def stage(self, backend: str, *, patient: bool = False) -> Stage:
-        """An impatient stage is for searching; only a patient one may convict of a hang."""
-        patience = max(1.0, 20 * self.slowest_call) + (7 if patient else 0)
+    def stage(self, backend: str, *, real_time: bool = False) -> Stage:
+        """A search lets time jump, and a finding is confirmed in real time."""
+        patience = max(1.0, 20 * self.slowest_call)
         stage = Stage(self.subject, backend, forked=not self.cannot_fork, patience=patience)
-        stage.virtual_time = not patient
+        stage.grace, stage.virtual_time, stage.target = _GRACE, not real_time, self.target
         return stage
+
+    def stops_at(self, broken: Sequence[str], backend: str) -> bool:
+        """Whether a finding that breaks these rules ends the check."""
+        failing = (r for r in broken if not self.subject.reasons_known(r, backend))
+        return self.exit_first and not self.rules.isdisjoint(failing)
 
 
 @dataclass
@@ -63,6 +74,12 @@ class Violation(Exception):
     wanted: str | None = None
     traceback: str | None = None
     gist: str | None = None  # the symptom, whichever call shows it
+    sign: str | None = None  # what went wrong, in more detail than the symptom
+    harm: Harm = Harm.OTHER
+    timed_out: bool = False
+    hasty: bool = False  # it timed out before the subject had had its full time
+    slow: bool = False  # some call took long
+    signature: Signature = field(init=False)  # given by the player that objects to it
 
     def resembles(self, other: Violation) -> bool:
         return self.symptom == other.symptom or (self.gist is not None and self.gist == other.gist)
@@ -76,12 +93,18 @@ class Abandoned(Exception):
     """The scenario cannot go on, and has nothing new to say."""
 
 
+class Concluded(Exception):
+    """The scenario has been judged in full, and needs no last look."""
+
+
 @dataclass
 class Tally:
     exercised: Counter[str] = field(default_factory=Counter)
     excuses: dict[str, str] = field(default_factory=dict)  # why a rule may never apply
     doubts: dict[str, str] = field(default_factory=dict)  # why a rule cannot be said to hold
     notes: dict[str, str] = field(default_factory=dict)  # why it may never be exercised
+    blocked: dict[str, Signature] = field(default_factory=dict)  # by another fault
+    untried: dict[str, str] = field(default_factory=dict)  # why a part of a rule was left out
     points_tried: Counter[str] = field(default_factory=Counter)
     points_found: Counter[str] = field(default_factory=Counter)
 
@@ -90,14 +113,19 @@ class Tally:
         self.excuses |= other.excuses
         self.doubts |= other.doubts
         self.notes |= other.notes
+        self.blocked = other.blocked | self.blocked
+        self.untried |= other.untried
         self.points_tried += other.points_tried
         self.points_found += other.points_found
 
 
 class Player(ABC):
     name: ClassVar[str]  # in replay files
+    ops: ClassVar[Collection[str]] = ()
     control: ClassVar[type[Player] | None] = None  # plays the same without the subject
     racy_ops: ClassVar[frozenset[str]] = frozenset({"cancel", "together", "overtake", "kill"})
+    most_replays: ClassVar[int] = 20
+    fresh_start: ClassVar[Scenario] = ()  # steps that go on to an empty subject, in one process
 
     def __init__(
         self, setup: Setup, stage: Stage, matters: Callable[[Violation], bool] = lambda _: True
@@ -105,7 +133,11 @@ class Player(ABC):
         self.setup = setup
         self.stage = stage
         self.tally = Tally()
-        self.terse = False  # whether `lines` may be sketchy, as a replay will tell it in full
+        self.terse = False  # whether to save time on `lines`, which few scenarios ever need
+        self.past: Sequence[Scenario] = ()  # what its process had played before
+        self.jumped = False  # virtual time cut one of the subject's waits short
+        self.used_budget = False  # so another profile would play the same steps otherwise
+        self.unverified: set[str] = set()  # rules put at risk, with nothing yet read back
         self.lines: list[str] = []
         self.spans: list[Span] = []
         self.played: list[Step] = []
@@ -116,9 +148,20 @@ class Player(ABC):
         self.ignored: list[Violation] = []
         self._matters = matters
         self._paths: dict[Path, bool] = {}
+        self._deferred: list[Callable[[], str]] = []
+        stage.jumped = stage.overran = False
 
     @abstractmethod
     def perform(self, step: Step) -> None: ...
+
+    @classmethod
+    def knows(cls, setup: Setup, op: str) -> bool:
+        """Whether it can perform such a step. A replay file may hold anything."""
+        return op in cls.ops
+
+    @classmethod
+    def is_racy(cls, scenario: Scenario) -> bool:
+        return any(inner.op in cls.racy_ops for step in scenario for inner in step.walk())
 
     def perform_all(self, steps: Scenario) -> None:
         for step in steps:
@@ -132,6 +175,12 @@ class Player(ABC):
         """Steps to try in place of a fault, in case it was more than the failure needed."""
         return ()
 
+    def detours(self, scenario: Scenario, fault: Signature) -> Iterator[Scenario]:
+        """Other forms of a scenario, which may not meet the fault that cut it short."""
+        avoiding = [_without_arguments(step, fault.needs.keys()) for step in scenario]
+        if avoiding != list(scenario):
+            yield avoiding
+
     def prepare(self, scenario: Scenario) -> None:  # noqa: B027
         """Make ready whatever must be in place before the first step."""
 
@@ -140,10 +189,12 @@ class Player(ABC):
         try:
             with self.judging():
                 self.prepare(scenario)
-                self.perform_all(scenario)
-                self.finish()
+                with suppress(Concluded):
+                    self.perform_all(scenario)
+                    self.finish()
                 self.finished = True
         finally:
+            self.jumped = self.stage.jumped
             self.close()
         return self
 
@@ -154,7 +205,7 @@ class Player(ABC):
                 yield
             except Halted as halt:
                 self.fail(self.blame_halt(halt))
-        except Abandoned:
+        except Abandoned, Concluded:
             pass
         except Violation as violation:
             self.violation = violation
@@ -162,10 +213,29 @@ class Player(ABC):
     def blame_halt(self, halt: Halted, call: str = "a call") -> Violation:
         gist = "hang" if isinstance(halt, Stuck) else "death"
         symptom, message = f"{gist} in {call}", f"{call} never ended: {halt}"
-        return Violation(("no-hang",), symptom, message, traceback=halt.where, gist=gist)
+        found = Violation(("no-hang",), symptom, message, traceback=halt.where, gist=gist)
+        timed_out = isinstance(halt, TimedOut)
+        hasty = timed_out and self.stage.hasty
+        return replace(found, sign=gist, harm=Harm.HANG, timed_out=timed_out, hasty=hasty)
+
+    def needs(self) -> Counter[str]:
+        return needs_of(self.played)
+
+    def marks(self, violation: Violation) -> set[str]:
+        """Traits of a violation, any of which another sight of the same fault would share."""
+        return {violation.sign or violation.symptom, trigger(self.needs())}
 
     def object_to(self, violation: Violation) -> None:
         """Report a violation, and carry on if it is one that is already known."""
+        violation.slow = self.stage.overran
+        violation.signature = Signature(
+            self.name,
+            violation.rules[0],
+            violation.sign or violation.symptom,
+            frozendict(self.needs()),
+            frozenset(self.marks(violation)),
+            violation.harm,
+        )
         if self._matters(violation):
             raise violation
         self.ignored.append(violation)
@@ -183,6 +253,32 @@ class Player(ABC):
         self.lines.append(line)
         self.spans.append(Span(line, lane, start, start + 1, mark))
 
+    def later(self, text: Callable[[], str]) -> str:
+        """Text for a line. While `terse` it is a stand-in, which `counterexample` fills."""
+        if not self.terse:
+            return text()
+        self._deferred.append(text)
+        return f"\0{len(self._deferred) - 1}\0"
+
+    def repeat(self, step: Step, renew: Callable[[Step, int], Step] = lambda s, turn: s) -> None:
+        """Make the inner steps `times` over. `renew` adapts one that cannot be played twice.
+
+        The program shows the first round, and the last one if that failed.
+        """
+        times, starts = step.args.get("times", 1), []
+        try:
+            for turn in range(times):
+                starts.append((len(self.lines), len(self.spans)))
+                for inner in step.inner:
+                    self.perform(renew(inner, turn))
+            starts.append((len(self.lines), len(self.spans)))
+        finally:
+            if len(starts) > 3:
+                (first_line, first_span), (last_line, last_span) = starts[1], starts[-1]
+                summary = f"...  # the same, {len(starts) - 1} times in all"
+                self.lines[first_line:last_line] = [summary]
+                del self.spans[first_span:last_span]
+
     def promise(self, violation: Violation) -> str | None:
         return None
 
@@ -192,13 +288,17 @@ class Player(ABC):
     def counterexample(self) -> Counterexample:
         found = self.violation
         assert found
+
+        def in_full(text: str) -> str:
+            return _DEFERRED.sub(lambda stand_in: self._deferred[int(stand_in[1])](), text)
+
         return Counterexample(
             found.message,
-            tuple(self.lines),
+            tuple(map(in_full, self.lines)),
             found.got,
             found.wanted,
             found.traceback or None,
-            tuple(self.picture()),
+            tuple(replace(span, text=in_full(span.text)) for span in self.picture()),
             self.promise(found),
         )
 
@@ -207,6 +307,9 @@ class Player(ABC):
         path = scratch.new_path(self.setup.scratch)
         self._paths[path] = cleaned
         return path
+
+    def keep_from_cleanup(self, path: Path) -> None:
+        self._paths[path] = False
 
     def close(self) -> None:
         paths, self._paths = self._paths, {}
@@ -229,3 +332,11 @@ class Player(ABC):
             scratch.remove(path)
         if failure:
             raise KitError(f"cleanup raised {failure!r}\n{failure.traceback}")
+
+
+def _without_arguments(step: Step, needs: Collection[str]) -> Step:
+    """Calls lose the arguments that are among `needs`. Faults keep theirs, and samples stay."""
+    if step.inner:
+        return replace(step, inner=tuple(_without_arguments(each, needs) for each in step.inner))
+    kept = {n: value for n, value in step.args.items() if f"{n}=" not in needs or n == "sample"}
+    return replace(step, args=kept)

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
@@ -43,3 +44,12 @@ def kill(pid: int) -> str:
         os.killpg(pid, signal.SIGKILL)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     return f"exited with status {code}" if code >= 0 else f"died of {signal.Signals(-code).name}"
+
+
+def waits_for_a_core(pid: int) -> dict[str, float]:
+    """The seconds for which each thread has been ready to run, and not running. Linux only."""
+    waits = {}
+    for file in Path(f"/proc/{pid}/task").glob("*/schedstat"):
+        with suppress(OSError, IndexError):  # the thread has just ended
+            waits[file.parent.name] = int(file.read_text().split()[1]) / 1e9
+    return waits

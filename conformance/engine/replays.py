@@ -6,12 +6,15 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from conformance.engine.scenario import Step
-from conformance.subject import UsageError
+from conformance.rules import RULES
+from conformance.subject import UsageError, require_choice
 
 FOLDER = Path(".conformance")
 SCHEMA_VERSION = 1
@@ -54,7 +57,7 @@ def load(file: Path) -> Replay:
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         problem = f"{file} is not a replay file ({error!r}): run the check again for a new one"
         raise UsageError(problem) from None
 
@@ -62,14 +65,15 @@ def load(file: Path) -> Replay:
 def from_json(data: dict[str, Any]) -> Replay:
     if data["schema_version"] > SCHEMA_VERSION:
         raise UsageError("a newer seam-conformance wrote this replay: upgrade to play it")
-    fields = {name: data[name] for name in Replay.__dataclass_fields__}
-    fields["steps"] = tuple(map(Step.from_json, data["steps"]))
-    return Replay(**fields)
+    saved = msgspec.convert(data | {"steps": []}, Replay)
+    require_choice("rule", saved.rule, RULES)
+    return replace(saved, steps=tuple(map(Step.from_json, data["steps"])))
 
 
 def saved_for(subject: str) -> Iterator[Replay]:
     """The newest first."""
-    files = sorted(_folder_of(subject).glob("*.json"), key=lambda file: -file.stat().st_mtime)
+    files = [file for file in _folder_of(subject).glob("*.json") if file.is_file()]
+    files.sort(key=lambda file: -file.stat().st_mtime)
     for file in files[:50]:
         with suppress(UsageError):
             yield load(file)

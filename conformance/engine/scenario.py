@@ -30,7 +30,13 @@ class Step:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Step:
-        return cls(data["op"], dict(data["args"]), tuple(map(cls.from_json, data["inner"])))
+        """`ValueError` if it is not a step."""
+        match data:
+            case {"op": str(op), "args": dict(args), "inner": list(inner)} if isinstance(
+                args.get("key", ""), str
+            ):
+                return cls(op, args, tuple(map(cls.from_json, inner)))
+        raise ValueError(f"not a step: {data!r:.80}")
 
     def __repr__(self) -> str:
         parts = [*map(repr, self.inner), *(f"{name}={v!r}" for name, v in self.args.items())]

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +22,23 @@ def scratch_folder() -> Iterator[Path]:
     folder = tempfile.TemporaryDirectory(
         prefix="conformance-", dir=parent, ignore_cleanup_errors=True
     )
-    with folder:
+    with _removed_if_we_die(folder.name), folder:
         yield Path(folder.name).resolve()
+
+
+@contextmanager
+def _removed_if_we_die(folder: str) -> Iterator[None]:
+    """A signal may end this process with no unwinding. A shell that outlives it sees its pipe
+    close once we and all our forks are gone."""
+    command = ["sh", "-c", 'read -r _; rm -rf -- "$0"', folder]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()
 
 
 def new_path(scratch: Path) -> Path:

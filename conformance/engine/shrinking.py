@@ -7,6 +7,7 @@ from typing import Any
 from conformance.engine.scenario import Scenario, Step
 
 _PLAIN_KEYS = ("a", "b")
+_NEVER_REMOVED = ("other_reads",)  # without it, the fault that it goes round would stand in
 
 
 def shrink(
@@ -21,7 +22,8 @@ def shrink(
     while improved:
         improved = False
         for candidate in _simpler(best, milder):
-            if candidate and repr(candidate) not in tried:
+            whole = all(step in candidate for step in best if step.op in _NEVER_REMOVED)
+            if candidate and whole and repr(candidate) not in tried:
                 tried.add(repr(candidate))
                 if played := still_fails(candidate):
                     best, improved = list(played), True
@@ -33,6 +35,7 @@ def _simpler(
     steps: list[Step], milder: Callable[[Step], Iterable[Scenario]]
 ) -> Iterator[list[Step]]:
     # Faults go first: without a needless one, the blame moves to where it belongs.
+    yield [plain for step in steps for plain in _unwrapped(step)]
     for index, step in enumerate(steps):
         if step.inner and len(steps) < 8:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]
@@ -52,6 +55,11 @@ def _simpler(
             yield [*steps[:index], simpler, *steps[index + 1 :]]
         if step.inner:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]
+
+
+def _unwrapped(step: Step) -> Scenario:
+    keeps = not step.inner or step.op == "repeat"
+    return [step] if keeps else [plain for inner in step.inner for plain in _unwrapped(inner)]
 
 
 def _simpler_step(step: Step) -> Iterator[Step]:

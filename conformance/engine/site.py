@@ -19,14 +19,16 @@ from contextlib import (
     suppress,
 )
 from dataclasses import dataclass
+from itertools import takewhile
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import anyio
 
 from conformance.engine.clock import Clock, run_loop
-from conformance.engine.threads import Threads
+from conformance.engine.threads import Threads, package_of
 from conformance.engine.tracebacks import Raised, awaiting_frames, format_frames
 from conformance.subject import Factory, Subject
 
@@ -37,6 +39,7 @@ class Status:
 
     dormant_since: int | None  # set if nothing at all can wake the loop
     where: str
+    importing: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class Site:
                 pokes.recv_bytes()
                 stirrings = self.clock.stirrings
                 dormant = self.clock.dormant and self.threads.parked()
-                self.flush(Status(stirrings if dormant else None, self._where()))
+                self.flush(Status(stirrings if dormant else None, self._where(), _is_importing()))
         except EOFError, OSError:
             return
 
@@ -148,6 +151,17 @@ class Site:
                 stacks.append(reversed(list(traceback.walk_stack(frame))))
         errors = [handle.error.traceback for handle in list(self.handles.values()) if handle.error]
         return "".join(dict.fromkeys([*map(format_frames, stacks), *errors]))
+
+
+def _is_importing() -> bool:
+    stacks = (traceback.walk_stack(top) for top in sys._current_frames().values())
+    return any(_imports_late(list(stack)) for stack in stacks)
+
+
+def _imports_late(stack: list[tuple[FrameType, int]]) -> bool:
+    """An import that is under way outside the kit's frames began before the check did."""
+    packages = takewhile(lambda name: name != "conformance", (package_of(f) for f, _ in stack))
+    return "importlib" in packages
 
 
 class Job[T]:

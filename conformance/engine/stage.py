@@ -1,17 +1,21 @@
 """The player's side of a stage: start the subject's process, command it, and watch over it."""
 
+import os
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Concatenate
 
-from conformance.engine import hosts
+from conformance.engine import hosts, processes
+from conformance.engine.scenario import Scenario
 from conformance.engine.site import Done, Site, Status, ping
 from conformance.subject import Subject
 
 _POKE_EVERY = 0.05
 _ENDLESS = 50_000  # reports from one command
 _WORN = 600  # commands, after which whatever a subject leaks may begin to tell
+_LONGEST_IMPORT = 120  # seconds
+_WORK_IN_A_START, _WORK_IN_A_TIMEOUT = 30, 1200
 
 
 class KitError(Exception):
@@ -30,6 +34,10 @@ class Stuck(Halted):
     pass
 
 
+class TimedOut(Stuck):
+    """Unlike a deadlock, this proves nothing unless it happens again."""
+
+
 class Died(Halted):
     pass
 
@@ -41,7 +49,13 @@ class Stage:
         self.subject = subject
         self.backend = backend
         self.forked = forked
-        self.patience = patience  # seconds without news
+        self.patience = patience  # seconds without news, after which a command is slow
+        self.grace = 0.0  # further seconds before it has timed out
+        self.hasty = False  # no grace is given
+        self.overran = False  # whether some command has been slow
+        self.target: str | None = None  # loads the subject in a new interpreter
+        self.work = 0  # about one for each call: a measure of cost that no load can change
+        self.past: list[tuple[str, Scenario]] = []  # what this process has played, and by whom
         self.virtual_time = True
         self.jumped = False  # whether virtual time has cut one of the subject's waits short
         self.vacant = True  # as the last command left it
@@ -51,6 +65,7 @@ class Stage:
         self._host: hosts.Host | None = None
         self._heir: hosts.Host | None = None  # takes over when the host dies
         self._twin: Stage | None = None
+        self._is_twin = False
         self._busy = False
         self._sent_at = 0.0
         self._commands = 0
@@ -72,7 +87,8 @@ class Stage:
         """A second process for the same subject. It stops when this one does."""
         self._twin = self._twin or Stage(self.subject, self.backend, forked=self.forked, patience=0)
         twin = self._twin
-        twin.patience = self.patience
+        twin.patience, twin.grace, twin.hasty = self.patience, self.grace, self.hasty
+        twin.target, twin._is_twin = self.target, True
         twin.virtual_time = False  # each may be waiting for the other, in real time
         return twin
 
@@ -85,10 +101,17 @@ class Stage:
         self.stop()
         if target and self.forked:
             self._host = hosts.Interpreter(target, self.backend, hash_seed)
-            patience, self.patience = self.patience, 60
             with suppress(Halted):
                 self.run(ping)
-            self.patience = patience
+
+    @contextmanager
+    def in_haste(self) -> Iterator[None]:
+        """For a wait that is not a fault, and so need not be proved."""
+        hasty, overran, self.hasty = self.hasty, self.overran, True
+        try:
+            yield
+        finally:
+            self.hasty, self.overran = hasty, overran
 
     def expect_death(self) -> None:
         """Start the next process now, so that it gets ready while this one is being killed."""
@@ -112,6 +135,7 @@ class Stage:
         alone = not (self._twin and self._twin.pid)
         self.news = []
         self._commands += 1
+        self.work += 1
         self._busy, self._sent_at = True, time.monotonic()
         with suppress(OSError):  # `wait` will find it dead
             self._host.pipe.send((command, args, self.virtual_time and alone))
@@ -132,6 +156,7 @@ class Stage:
             self.stop()
             raise
         self._busy = False
+        self.work += len(self.news) // 4
         self.jumped |= done.jumped
         self.vacant = done.vacant
         if done.kit_error:
@@ -146,28 +171,39 @@ class Stage:
             self._heir.end(busy=False)
         ending = self._host.end(busy=self._busy) if self._host else "ended"
         self._host = self._heir = None
+        self.past = []
         self._busy = False
         return ending
 
     def _new_host(self) -> hosts.Host:
+        self.work += _WORK_IN_A_START
         if self.forked:
             return hosts.Fork(self.subject, self.backend, silent=self.silent)
+        if self._is_twin and self.target:
+            return hosts.Interpreter(self.target, self.backend, hash_seed=0)
         return hosts.Thread(self.subject, self.backend)
 
     def _watch(self, host: hosts.Host) -> Done:
-        last_news = time.monotonic()
-        status, poked, interval = Status(None, ""), False, _POKE_EVERY
-        while time.monotonic() - last_news < self.patience and len(self.news) < _ENDLESS:
+        limit = self.patience + (0 if self.hasty else self.grace)
+        silence = _Silence(host.pid)
+        status, poked, interval = Status(None, "", importing=host.is_starting), False, _POKE_EVERY
+        while len(self.news) < _ENDLESS:
             if not host.pipe.poll(interval):
+                seconds = silence.seconds(importing=status.importing)
+                self.overran |= seconds > self.patience
+                if seconds > limit:
+                    self.work += _WORK_IN_A_TIMEOUT
+                    raise TimedOut(f"it was still running after {limit:.0f} s", status.where)
                 if not poked:
                     host.pokes.send_bytes(b"?")
                 poked = True
                 continue
             news, ending = host.pipe.recv()
+            host.is_starting = False
             interval = _POKE_EVERY * (6 if news else 1)  # a poke slows work that is going well
             if news:
                 self.news += news
-                last_news = time.monotonic()
+                silence = _Silence(host.pid)
             if isinstance(ending, Done):
                 return ending
             if ending is not None and poked:
@@ -175,8 +211,29 @@ class Stage:
                     ending.dormant_since is not None
                     and ending.dormant_since == status.dormant_since
                 ):
+                    self.work += 2 * _WORK_IN_A_START
                     raise Stuck("it waits for something that nothing can bring", ending.where)
                 status, poked = ending, False
-        if len(self.news) >= _ENDLESS:
-            raise Stuck("it goes round without end", status.where)
-        raise Stuck(f"it was still running after {self.patience:.0f} s", status.where)
+        self.work += _WORK_IN_A_TIMEOUT
+        raise Stuck("it goes round without end", status.where)
+
+
+class _Silence:
+    """How long a process has said nothing, less the time that is not its own fault: that spent
+    importing, and waiting for a core on a busy machine."""
+
+    def __init__(self, pid: int | None) -> None:
+        self._pid = pid or os.getpid()
+        self._counted = self._importing = 0.0
+        self._last: tuple[float, dict[str, float]] | None = None
+
+    def seconds(self, *, importing: bool) -> float:
+        now, waits = time.monotonic(), processes.waits_for_a_core(self._pid)
+        then, earlier = self._last or (now, waits)
+        self._last = now, waits
+        if importing and self._importing < _LONGEST_IMPORT:
+            self._importing += now - then
+        else:
+            starved = max((waits[each] - earlier.get(each, 0) for each in waits), default=0)
+            self._counted += now - then - starved
+        return self._counted

@@ -2,13 +2,13 @@
 
 import dataclasses
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 from itertools import count, repeat
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -24,6 +24,20 @@ class Foreign:
 
     def __repr__(self) -> str:
         return self.text
+
+
+class Summary(str):
+    """A few words that stand for a long answer. Shown without quotes, as no subject returned it."""
+
+    items: Sequence[Any]
+
+    def __new__(cls, text: str, items: Sequence[Any]) -> Self:
+        summary = super().__new__(cls, text)
+        summary.items = items
+        return summary
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 def plain(value: Any, depth: int = 0) -> Any:

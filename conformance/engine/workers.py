@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
@@ -19,7 +19,7 @@ def cores() -> int:
 
 def run_all[T](
     jobs: Sequence[Callable[[], T]], width: int, tidy: Callable[[], None]
-) -> Iterator[tuple[int, T | None]]:
+) -> Generator[tuple[int, T | None]]:
     """Each job's index and result as it ends. The result is `None` if its worker was killed.
 
     Each worker calls `tidy` before it exits.

@@ -48,6 +48,11 @@ def styles(backend: str) -> list[dict[str, str]]:
     return [{"how": "task", "when": when} for when in _MOMENTS] + [{}, {"when": "tick"}]
 
 
+def means(backend: str) -> list[dict[str, str]]:
+    """The plainest style for each means of cancelling: `Task.cancel()`, and a cancel scope."""
+    return [{"how": "task"}, {}] if backend == "asyncio" else [{}]
+
+
 def points(style: Mapping[str, str], most: int) -> Iterator[dict[str, Any]]:
     """Arguments for each point in turn. The caller stops at the first that is never reached."""
     first = 0 if not style or style == {"when": "start"} else 1  # only a scope can come early

@@ -15,7 +15,7 @@ import anyio
 from conformance.engine.player import Player, Violation
 from conformance.engine.scenario import Step
 from conformance.engine.site import Site, opened
-from conformance.faults.cancel import Cancel, call_and_cancel
+from conformance.faults.cancel import Cancel, call_and_cancel, means
 
 _SHARED_POOLS = ("AnyIO worker thread", "Trio thread", "asyncio_")
 _ROUNDS = (1, 2, 4, 36)  # the last, longer than most pools are deep, is reached only on suspicion
@@ -23,8 +23,7 @@ _ROUNDS = (1, 2, 4, 36)  # the last, longer than most pools are deep, is reached
 
 def moments(backend: str) -> list[dict[str, Any]]:
     """Arguments for the cancels to put in a round."""
-    styles = [{"how": "task"}, {}] if backend == "asyncio" else [{}]
-    return [{**style, "at": at} for style in styles for at in (1, 2, 3, 5)]
+    return [{**style, "at": at} for style in means(backend) for at in (1, 2, 3, 5)]
 
 
 def repeat_and_count(

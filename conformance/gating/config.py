@@ -23,7 +23,7 @@ _SUBJECT = {
     "kind": str,
     "durability": str,
     "backends": list[str],
-    "known": dict[str, str],
+    "known": dict,  # `Subject` checks what is in it
     "rules": list[str],
     "source": list[str],
     "stored_sample": bool,
@@ -56,10 +56,12 @@ def load() -> Config:
     except OSError as error:
         problem = f"cannot read {FILE} in {Path.cwd()}: {error.strerror}"
         raise UsageError(f"{problem}. Run the gate from the project's root") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{FILE} is not valid TOML: {error}") from None
     with naming(str(FILE)):
-        top = tables.load_keys(_TOP, tools.get("conformance", {}), "tool.conformance")
+        top = tables.load_keys(
+            _TOP, tables.load(dict, tools, "tool").get("conformance", {}), "tool.conformance"
+        )
         subjects, seams = top.pop("subjects", {}), top.pop("seams", [])
         if not subjects and not seams:
             raise UsageError(f"there is nothing to gate. Add a table such as\n{_EXAMPLE}")

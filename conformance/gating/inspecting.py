@@ -34,7 +34,7 @@ class Bench:
 
     def play[P: Player](self, player_class: type[P], scenario: Scenario, **attributes: Any) -> P:
         """In a new process and a new scratch folder, so that two plays share nothing."""
-        stage = self.setup.stage(self.backend, patient=True)
+        stage = self.setup.stage(self.backend, real_time=True)
         with scratch_folder() as scratch:
             player = player_class(replace(self.setup, scratch=scratch), stage)
             vars(player).update(attributes)

@@ -60,7 +60,8 @@ class Baseline:
     kind: str
     verdicts: dict[str, str]  # by "rule[backend]"
     parameters: dict[str, str] = field(default_factory=dict)
-    known: dict[str, KnownFailure] = field(default_factory=dict)  # by "rule[backend]"
+    # By "rule[backend]", and any further fault of that rule by "rule[backend] 2" and so on.
+    known: dict[str, KnownFailure] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)  # by layout
 
     def __post_init__(self) -> None:
@@ -86,7 +87,7 @@ def read() -> Lock | None:
         return None
     except OSError as error:
         raise UsageError(f"cannot read {FILE}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         problem = error if isinstance(error, ValueError) else repr(error)
         raise DamagedLock(f"{FILE} is damaged: {problem}") from None
     raise UsageError(f"a newer seam-conformance wrote {FILE} (version {version}): upgrade")

@@ -38,12 +38,15 @@ def review_subject(
         before = approved or Baseline(bench.setup.kind, {})
         settings = parameters.portable(bench)
         kept, orphaned = samples.review(name, bench, before.samples) if gated.sampled else ({}, [])
-        report, reached = _check(job, bench, gated)
+        report, reached = _check(replace(job, accepted=known.accepted(job, before)), bench, gated)
     report, failures, fixed = known.review(job, report, before.known)
     baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept)
     if approved and not update:
         report, excused = outcomes.excuse(report, approved.verdicts)
         notices += excused
+    if report.checked_nothing:
+        remedy = "Give it `rules` and a `durability` under which something applies."
+        notices.append(Notice(Weight.DOUBT, name, "every rule was skipped", remedy=remedy))
     notices += [*outcomes.review(report, before.verdicts), *fixed, *orphaned]
     if approved:
         notices += parameters.review(name, approved.parameters, settings)

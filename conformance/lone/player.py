@@ -30,6 +30,11 @@ SAMPLE_TYPES: dict[str, type] = {"model": ModelRequest, "executor": Action, "par
 
 class LonePlayer(Player):
     name = "lone"
+    ops = (
+        *("call", "together", "repeat", "cancel", "reopen", "elsewhere", "parameters", "variant"),
+        *("leaks", "cancel_opening", "unblocked"),
+    )
+    fresh_start = (Step("reopen"),)
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -50,7 +55,7 @@ class LonePlayer(Player):
             case "together":
                 self._call(list({each.args.get("key", "a"): each for each in step.inner}.values()))
             case "repeat":
-                self._repeat(step)
+                self.repeat(step)
             case "leaks":
                 leaks.repeat_and_count(self, step)
             case "cancel_opening":
@@ -117,17 +122,6 @@ class LonePlayer(Player):
             raise KitError("read_back must return Events, or (run_id, step index) pairs")
         if arrived:
             self._require("sink-delivers", checks.delivery(self._sent, arrived))
-
-    def _repeat(self, step: Step) -> None:
-        times = step.args.get("times", 1)
-        shown = len(self.lines) + 2
-        try:
-            for inner in step.inner * times:
-                self.perform(inner)
-        finally:
-            if len(self.lines) > shown + 1:
-                calls = len(self.lines) - shown + 2
-                self.lines[shown:] = [f"...  # and so on: {calls} calls in all"]
 
     def _call(self, steps: list[Step]) -> None:
         arguments = [self.argument_for(step) for step in steps]

@@ -21,7 +21,9 @@ _PARAMETERS, _REOPEN = step("parameters"), step("reopen")
 
 def probes(setup: Setup) -> Iterator[Probe]:
     def probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 0) -> Probe:
-        return Probe(name, frozenset(rules.split()), LonePlayer, explore, wave)
+        return Probe(
+            name, tuple(rules.split()), LonePlayer, explore, wave, random=name == "machine"
+        )
 
     yield probe("parameters", "parameters-are-plain snapshot-mismatch", _parameters)
     yield probe("answers", "answers-in-contract no-hang", _answers)
@@ -92,7 +94,9 @@ def _cancels(explorer: Explorer) -> None:
                 if not explorer.play(cancelled, call).faults_landed:
                     break
     # A slot or a lock that each cancel loses shows only when none is left.
-    explorer.play(step("repeat", step("cancel", given[0], how="task"), times=12), given[0])
+    for style in cancel.means(explorer.backend):
+        cancels = [step("cancel", given[0], **style, at=at) for at in (1, 2)]
+        explorer.play(step("repeat", *cancels, times=explorer.budget.wear // 4), given[0])
 
 
 def _leaks(explorer: Explorer) -> None:

@@ -31,6 +31,8 @@ _MARKS = {"kill": "crash", "cancel": "cancel"}
 class RecipePlayer(Player):
     name = "recipe"
     racy_ops = frozenset({"kill", "cancel"})  # both race with the runtime's background writes
+    ops = ("start", "resume", "kill", "cancel")
+    most_replays = 8  # each call takes a process
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from conformance.engine.exploring import Explorer, Probe
-from conformance.engine.player import Player, Setup
+from conformance.engine.player import Setup
 from conformance.engine.scenario import Step, step
 from conformance.recipes.history import SEAMS, SETTINGS
 from conformance.recipes.player import NEED_A_KILL, RecipePlayer
@@ -28,7 +28,7 @@ _MOST_POINTS = 60  # for a channel that never stops
 
 def probes(setup: Setup, backend: str) -> Iterator[Probe]:
     def probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
-        return Probe(name, frozenset(rules.split()), RecipePlayer, explore, wave)
+        return Probe(name, tuple(rules.split()), RecipePlayer, explore, wave)
 
     yield probe("basics", " ".join(rules_for("recipe")), _basics, wave=0)
     yield probe("observer failures", "sink-failure-contained per-run-failure-count", _failures)
@@ -49,14 +49,8 @@ def not_applicable(setup: Setup) -> dict[str, str]:
     return {} if setup.durable else dict.fromkeys(NEED_A_KILL, "durability is none")
 
 
-def _play(explorer: Explorer, *scenario: Step) -> Player:
-    """A new finding cuts a scenario short, and there are too few of them to lose one."""
-    player = explorer.play(*scenario)
-    return explorer.play(*scenario) if player.violation else player
-
-
 def _basics(explorer: Explorer) -> None:
-    _play(explorer, _TWO_STEPS)
+    explorer.play(_TWO_STEPS)
 
 
 def _kills(explorer: Explorer, start: Step) -> None:
@@ -65,7 +59,7 @@ def _kills(explorer: Explorer, start: Step) -> None:
     most = {"observer": _MOST_POINTS, "tool": sum(calls), "model": len(calls) + 1}
     for seam, points in most.items():
         for nth in range(1, points + 1):
-            if not _play(explorer, step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
+            if not explorer.play(step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
                 break
 
 
@@ -73,20 +67,20 @@ def _second_kills(explorer: Explorer) -> None:
     points = [{"seam": seam, "nth": nth} for seam in SEAMS for nth in (1, 2, 3)]
     cases = product(_RUNS[:4], points, [point for point in points if point["nth"] != 3])
     for start, first, second in explorer.sample(cases, explorer.budget.examples // 6):
-        _play(explorer, step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
+        explorer.play(step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
 
 
 def _cancels(explorer: Explorer, how: str) -> None:
     for nth, seam in product((1, 2) if explorer.budget.examples else (1,), SEAMS):
-        _play(explorer, step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
+        explorer.play(step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
 
 
 def _failures(explorer: Explorer) -> None:
     for fails in ([1], [1, 2]):
-        _play(explorer, _TWO_STEPS.but(observer_fails=fails))
+        explorer.play(_TWO_STEPS.but(observer_fails=fails))
     if explorer.setup.durable:
         killed = step("kill", _TWO_STEPS.but(observer_fails=[1]), seam="model", nth=3)
-        _play(explorer, killed, _RESUME.but(observer_fails=[1]))
+        explorer.play(killed, _RESUME.but(observer_fails=[1]))
 
 
 def _changes(explorer: Explorer, setting: str) -> None:
@@ -94,4 +88,4 @@ def _changes(explorer: Explorer, setting: str) -> None:
     for seam in ("tool", "model"):
         killed = step("kill", _TWO_STEPS.but(slow=True), seam=seam, nth=2)
         peek = step("kill", _RESUME, seam=seam)
-        _play(explorer, killed, peek, _RESUME.but(change=setting), _RESUME)
+        explorer.play(killed, peek, _RESUME.but(change=setting), _RESUME)

@@ -85,8 +85,10 @@ def tally(reports: Iterable[Report]) -> dict[Verdict, int]:
     return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
 
 
-def summary(reports: Iterable[Report], problems: Sequence[str] = ()) -> str:
+def summary(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
     parts = [f"{count} {verdict}" for verdict, count in tally(reports).items()]
+    if tally(reports).keys() == {Verdict.SKIPPED}:
+        parts.append("so nothing was checked")
     if problems:
         parts.append(counted(len(problems), "problem"))
     return ", ".join(parts) or "nothing was checked"
@@ -97,4 +99,4 @@ def passed(reports: Iterable[Report], problems: Sequence[str]) -> bool:
 
 
 def _is_unexercised(result: Result) -> bool:
-    return result.message.startswith("never exercised")
+    return result.message.startswith(("never exercised", "cut short"))

@@ -28,6 +28,7 @@ def render(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
     for group in (root, *root):
         for total, tag in _TOTALS.items():
             group.set(total, str(len(group.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # the schema has it only for a suite
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 

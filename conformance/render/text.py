@@ -36,6 +36,8 @@ def describe(result: Result) -> str:
     """The rule, then each counterexample."""
     found = result.counterexamples
     parts = ["\n".join(_lines(each, "Here" if each is found[0] else "Also,")) for each in found]
+    if result.verdict == "violated" and found and result.message != found[0].message:
+        parts.insert(0, f"{result.message}. Mend the new one, or list a reason for each.")
     return printable("\n\n".join([RULES[result.rule].summary, *(parts or [result.message])]))
 
 
@@ -50,6 +52,10 @@ def _lines(found: Counterexample, opening: str) -> Iterator[str]:
     if found.traceback and found.traceback.rstrip() != found.got:
         yield indent(found.traceback.rstrip(), "  | ")
     if found.hit_rate != (1, 1):
-        yield "  This is a race: it showed in {} of {} replays.".format(*found.hit_rate)
+        yield "  This does not happen every time: it showed again in {} of {} replays.".format(
+            *found.hit_rate
+        )
+    if found.blocks:
+        yield f"  It kept these from being judged: {', '.join(found.blocks)}"
     if found.command:
         yield f"  replay: {found.command}"

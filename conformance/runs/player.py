@@ -11,6 +11,7 @@ from typing import Any
 from conformance.engine import site
 from conformance.engine.player import Abandoned, Player, Violation
 from conformance.engine.scenario import Scenario, Step
+from conformance.engine.signatures import Signature
 from conformance.engine.stage import Died, Halted, KitError
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, same
@@ -24,10 +25,15 @@ from conformance.seams import Record, ReplayPolicy, RunStarted
 
 # Concurrency is no excuse for these: they are broken however it came about.
 _ALSO_WHEN_TOGETHER = ("per-run-failure-count", "contiguous-seq")
+_CALLS_PICTURED = 8
 
 
 class RunPlayer(Player):
     name = "run"
+    ops = (
+        *("run", "resume", "restart", "elsewhere", "together", "repeat", "leaks", "unblocked"),
+        *("crash", "kill", "fail", "rival", "cancel"),
+    )
     in_place = True  # false puts the kit's own seam where the subject would be
 
     def __init__(self, *args: Any) -> None:
@@ -62,6 +68,8 @@ class RunPlayer(Player):
                 self._restore()
                 self._killed = True  # as good as: whatever the process remembered is gone
                 self.say("restart()  # in another process")
+            case "repeat":
+                self.repeat(step, _with_own_ids)
             case "leaks":
                 leaks.repeat_and_count(self, step, _with_own_ids)
             case "unblocked":
@@ -83,6 +91,11 @@ class RunPlayer(Player):
         if step.op == "kill" and "resume-completes" in self.setup.rules:
             yield [replace(step, op="crash")]
 
+    def detours(self, scenario: Scenario, fault: Signature) -> Iterator[Scenario]:
+        yield from super().detours(scenario, fault)
+        if (plainer := [_without_awkward_turns(step) for step in scenario]) != list(scenario):
+            yield plainer
+
     def finish(self) -> None:
         self._stop()
 
@@ -91,7 +104,7 @@ class RunPlayer(Player):
         offence = f"{found.got} {found.wanted}" if found else ""
         return [
             span
-            for order, facts in self._seen
+            for order, facts in self._seen[-_CALLS_PICTURED:]
             for span in narration.spans(order, facts, 0, offence)
         ]
 
@@ -232,6 +245,12 @@ def _with_own_ids(step: Step, turn: int) -> Step:
     if step.op in ("run", "resume"):
         return step.but(key=f"{step.args.get('key', 'a')}{turn}")
     return replace(step, inner=tuple(_with_own_ids(inner, turn) for inner in step.inner))
+
+
+def _without_awkward_turns(step: Step) -> Step:
+    if turns := step.args.get("script"):
+        return step.but(script=["tool" if turn == "awkward" else turn for turn in turns])
+    return replace(step, inner=tuple(map(_without_awkward_turns, step.inner)))
 
 
 def _lost_by_store(episode: Episode, starts: int) -> Violation | None:

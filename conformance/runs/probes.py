@@ -12,18 +12,16 @@ from conformance.runs.player import RunPlayer
 
 _ALWAYS = "write-before-emit contiguous-seq emit-every-step intent-before-effect no-hang"
 _CONTENTS = "history-matches-log audit-trail one-terminal-record resume-completes"
-_ABOUT_DATA = ("crashes", "second crashes", "kills", "snapshots", "rivals", "machine")
 
 
 def probes(setup: Setup, backend: str) -> Iterator[Probe]:
     hosted = setup.kind != "runtime"
 
     def probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
-        wanted = frozenset(rules.split()).intersection(rules_for(setup.kind))
-        about_data = name in _ABOUT_DATA
+        wanted = tuple(rule for rule in rules.split() if rule in rules_for(setup.kind))
         if hosted:  # after its checks alone, which name a seam's fault more exactly
-            return Probe(f"in place: {name}", wanted, RunPlayer, explore, 2, about_data)
-        return Probe(name, wanted, RunPlayer, explore, wave, about_data)
+            return Probe(f"in place: {name}", wanted, RunPlayer, explore, wave=3)
+        return Probe(name, wanted, RunPlayer, explore, wave, random=name == "machine")
 
     yield probe("basics", f"{_ALWAYS} {_CONTENTS} snapshot-mismatch", sweeps.basics, wave=0)
     for style in cancel.styles(backend):
@@ -46,6 +44,7 @@ def probes(setup: Setup, backend: str) -> Iterator[Probe]:
     if setup.kind in ("runtime", "store"):
         yield probe("kills", "survives-kill", sweeps.kills, wave=2)
     if not hosted:
+        yield probe("repeated faults", "no-hang cancel-passes-through", sweeps.wear, wave=2)
         yield probe("leaks", "no-leaks", sweeps.leaks)
         yield probe("blocking", "loop-stays-free", sweeps.blocking)
         yield probe("second crashes", resuming, sweeps.second_crashes)

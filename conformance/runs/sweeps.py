@@ -216,6 +216,20 @@ def kills(explorer: Explorer) -> None:
         sweep(explorer, step("kill", _TOOL.but(replay=replay), after=after), [], [RESUME])
 
 
+def wear(explorer: Explorer) -> None:
+    """A slot or a lock that each interrupted run loses shows only when none is left."""
+    awaits = range(2, 24, 3)
+    cancels = [
+        step("cancel", _TOOL.but(key=f"{style.get('how', 'r')}{at}-"), **style, at=at)
+        for style in cancel.means(explorer.backend)
+        for at in awaits
+    ]
+    failures = [step("fail", _TOOL.but(key=seam), seam=seam) for seam in _CALLS_OF["runtime"][:3]]
+    for faults in (cancels, [*failures, _TOOL.but(sink_fails=[1])]):
+        times = explorer.budget.wear // len(faults)
+        explorer.play(step("repeat", *faults, times=times), _TOOL.but(key="last"))
+
+
 def leaks(explorer: Explorer) -> None:
     failing = _TOOL.but(sink_fails=[1])
     play(explorer, step("leaks", failing, RESUME, step("fail", _TOOL.but(key="b"), seam="model")))

@@ -33,6 +33,7 @@ def milder(ledger: Ledger, step: Step) -> Iterator[Scenario]:
         if elsewhere:
             first = step.inner[:-1] if overlaps([step]) else ()
             yield [*first, _REOPEN, *step.inner[len(first) :]]
+            yield [*step.inner, _REOPEN]
 
 
 def backwards(ledger: Ledger, step: Step) -> None:

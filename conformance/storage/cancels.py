@@ -9,7 +9,7 @@ from conformance.engine.exploring import Explorer
 from conformance.engine.scenario import Scenario, Step, step
 from conformance.faults import cancel
 from conformance.storage.spec import Op, Spec
-from conformance.storage.sweeps import LOOK, lead_in, other_handle, restart
+from conformance.storage.sweeps import LOOK, lead_in, other_handle, restart, telling
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def sweep(explorer: Explorer, ops: Sequence[Op]) -> None:
 
 def _sweep_one(explorer: Explorer, op: Op) -> None:
     spec: Spec[Any] = explorer.setup.spec
-    write, victim, reopen = spec.warm_up[0], step(op.name), restart(explorer)
+    write, victim, reopen = spec.warm_up[0], telling(spec, op), restart(explorer)
     shapes = [
         _Shape(spec.warm_up, (victim, each), [write, LOOK], reopen[1:]) for each in spec.contenders
     ]
@@ -54,7 +54,7 @@ def sweep_beside_a_second_handle(explorer: Explorer) -> None:
     visit = other_handle(explorer, spec.warm_up[0].but(key="b"))
     style, other_style, *_ = cancel.styles(explorer.backend)
     for op in spec.ops if visit else ():
-        shape = _Shape(spec.warm_up, [step(op.name)], [*visit, LOOK])
+        shape = _Shape(spec.warm_up, [telling(spec, op)], [*visit, LOOK])
         awaits = _cancel_everywhere(explorer, op, shape, style)
         if op.writes:
             _cancel_everywhere(explorer, op, shape, other_style, awaits)

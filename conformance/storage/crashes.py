@@ -13,9 +13,10 @@ from conformance.engine.stage import Died
 from conformance.engine.tracebacks import Raised
 from conformance.faults import disk, kill, lines
 from conformance.storage import client
-from conformance.storage.ledger import MAIN, Ledger, Planned
+from conformance.storage.ledger import MAIN, Ledger
+from conformance.storage.plans import Planned
 from conformance.storage.spec import Call, Spec
-from conformance.storage.sweeps import LOOK, writes
+from conformance.storage.sweeps import LOOK, telling, writes
 
 _KILL, _FULL = "survives-kill", "survives-full-disk"
 
@@ -27,6 +28,7 @@ def kill_during(ledger: Ledger, step: Step) -> None:
     """
     planned = _prepare(ledger, step)
     news: list[Any] = []
+    tells = ledger.changes_something(planned.call)
     ledger.stage.expect_death()
     try:
         if point := step.args.get("point"):
@@ -51,7 +53,7 @@ def kill_during(ledger: Ledger, step: Step) -> None:
         ledger.say(f"factory(path)  # SIGKILL at {killed and killed.where}", mark="crash")
     ledger.faults_landed += killed is not None
     ledger.open_handles.clear()
-    ledger.suspect(_KILL)
+    ledger.suspect(_KILL, is_a_chance=tells)
     if not ledger.setup.keeps_files:
         time.sleep(0.03)  # a server may still be carrying out what the dead client sent
 
@@ -63,7 +65,7 @@ def fill_disk(ledger: Ledger, step: Step) -> None:
     room = step.args.get("room", 0)
     remark = f"the disk is full after {room} more byte{'s' * (room != 1)}"
     ledger.stage.run(disk.limit_files, sizes[min(step.args.get("file", 0), len(sizes) - 1)] + room)
-    ledger.suspect(_FULL)
+    ledger.suspect(_FULL, is_a_chance=ledger.changes_something(planned.call))
     try:
         if MAIN not in ledger.open_handles:
             if error := ledger.stage.run(client.open_handle, ledger.spec, MAIN, ledger.path):
@@ -135,7 +137,10 @@ async def _call_and_die(site: Site, spec: Spec[Any], call: Call) -> None:
 
 def _targets(spec: Spec[Any], value: str | None) -> Iterator[tuple[Sequence[Step], Step]]:
     for op in writes(spec):
-        yield spec.warm_up, step(op.name, **({"value": value} if value and op.takes_value else {}))
+        yield (
+            spec.warm_up,
+            telling(spec, op).but(**{"value": value} if value and op.takes_value else {}),
+        )
     yield (), spec.warm_up[0]
 
 

@@ -1,34 +1,27 @@
 """Making storage calls and judging their answers. Every kind of step is built on this."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NoReturn, Self
 
-from conformance.engine import scratch, site
+from conformance.engine import scratch, signs, site
 from conformance.engine.player import Abandoned, Player, Violation
 from conformance.engine.scenario import Step
 from conformance.engine.stage import Halted, Stage
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, difference, show
 from conformance.rules import rules_for
-from conformance.storage import client, pools
+from conformance.storage import client, pools, refusals
 from conformance.storage.blame import blame
+from conformance.storage.marks import marks_of
 from conformance.storage.oracle import Oracle, Seen
+from conformance.storage.plans import Planned, plan_step, state_after
 from conformance.storage.spec import Call, Refused, Serials, Spec
 
 MAIN, SECOND, PROCESS = "main", "second", "other_process"  # the handles
 _READS_SHOWN = 3  # of those in a row that were answered rightly
-
-
-@dataclass(frozen=True)
-class Planned:
-    call: Call
-    value: Any = None  # the step's choice of value, if it made one
-
-    @property
-    def awkward(self) -> bool:
-        return isinstance(self.value, str) and self.value not in pools.ORDINARY
 
 
 class Ledger(Player):
@@ -41,19 +34,29 @@ class Ledger(Player):
         self.retryable: list[Planned] = []
         self.misbeliefs: list[Any] = []  # a state to plan the next plain step from, though untrue
         self.in_progress = "a call"  # named if it hangs
-        self._keys: dict[str, bool] = {}  # to whether a write under it was acknowledged
+        self.may_be_exclusive = False  # it has a second handle that it was free to refuse
+        self.turned_away = False  # a call was refused because another handle has the data
+        self.other_reads = False  # whether looks avoid the usual reads, which are broken
+        self._keys: dict[str, frozenset[str]] = {}  # to the writes that have stored under it
+        self._writes = Counter[str]()
         self._suspects: set[str] = set()
-        self._unverified: set[str] = set()
         self._serials = Serials()
         self._last_writes: dict[str, int] = {}  # to its place in `spans`
         self._last_call: Call | None = None
         self._memory: dict[Any, Any] = {}
         self._numbered = "contiguous-seq" in rules_for(self.setup.kind)
 
-    def suspect(self, rule: str) -> None:
-        """From here on a wrong answer may be this rule's, and the next look exercises it."""
+    def suspect(self, rule: str, *, is_a_chance: bool = True) -> None:
+        """From here on a wrong answer may be this rule's, and the next look exercises it.
+
+        A fault in a write that changes nothing is no chance for the rule to break.
+        """
         self._suspects.add(rule)
-        self._unverified.add(rule)
+        if is_a_chance:
+            self.unverified.add(rule)
+
+    def changes_something(self, call: Call) -> bool:
+        return any(self.spec.apply(state, call)[0] != state for state in self.oracle.states)
 
     def plan(self, steps: Sequence[Step], *, racing: bool = False) -> list[list[Planned]]:
         """The calls that each step stands for, supposing that those before it succeed."""
@@ -69,18 +72,9 @@ class Ledger(Player):
     ) -> list[list[Planned]]:
         plans = []
         for step in steps:
-            op = self.spec.op(step.op)
-            args = {"key": "a", **{name: pool[0] for name, pool in op.pools.items()}}
-            args |= {name: v for name, v in step.args.items() if not (racing and name in op.solo)}
-            if op.takes_value:
-                chosen = "value" in args
-                args["value"] = pools.value_for(args["value"]) if chosen else [self._serials.next()]
-            calls = self.spec.resolve(state, step.op, args, self._serials)
-            for call in calls if len(steps) > 1 else ():
-                state, _ = self.spec.apply(state, call)
-            plans.append([Planned(call) for call in calls[:-1]])
-            plans[-1] += [Planned(call, step.args.get("value")) for call in calls[-1:]]
-            if op.retryable and step.args.keys() <= {"key"}:
+            plans.append(plan_step(self.spec, state, step, self._serials, racing=racing))
+            state = state_after(self.spec, state, plans[-1]) if len(steps) > 1 else state
+            if self.spec.op(step.op).retryable and step.args.keys() <= {"key"}:
                 self.retryable += plans[-1][-1:]
         return plans
 
@@ -135,13 +129,14 @@ class Ledger(Player):
             raise halt
 
     def looks(self) -> list[Call]:
-        return [call for key in self._keys for call in self.spec.looks(self.oracle.states[0], key)]
+        looks = self.spec.other_looks if self.other_reads else self.spec.looks
+        return [call for key in self._keys for call in looks(self.oracle.states[0], key)]
 
     def look(self, handle: str = MAIN, *, say: bool = False) -> None:
         """Read back everything. It shows in the program if it fails or settles a doubt."""
-        self.send([Planned(call) for call in self.looks()], handle, say=say)
-        self.exercised(*self._unverified)
-        self._unverified.clear()
+        self.send([Planned(call, is_look=True) for call in self.looks()], handle, say=say)
+        self.exercised(*self.unverified)
+        self.unverified.clear()
         if "ids-stay-apart" in self._suspects and (strays := scratch.strays(self.path)):
             message = f"an id made it write outside its path, to {strays[0]}"
             self.fail(Violation(("ids-stay-apart",), "escape", message))
@@ -149,7 +144,8 @@ class Ledger(Player):
     def note(self, planned: Planned) -> None:
         """Take account of what is unusual in a call that is being made."""
         self._last_call = planned.call
-        self._keys.setdefault(planned.call.key, False)
+        self._keys.setdefault(planned.call.key, frozenset())
+        self._writes[planned.call.op] += self.spec.op(planned.call.op).writes
         if planned.call.key not in ("a", "b"):
             self.suspect("ids-stay-apart")
         if planned.value not in (None, pools.UNSTORABLE):
@@ -168,8 +164,11 @@ class Ledger(Player):
             return
         if planned.value == pools.UNSTORABLE:
             raise Abandoned  # it took a value outside the protocol, so nothing is promised
+        stores_odd_id = (
+            writes and not pools.must_accept_id(call.key) and self.changes_something(call)
+        )
         if not self.oracle.admit(Seen(call, outcome)):
-            self._reject_answer(call, outcome, handle)
+            self._reject_answer(planned, outcome, handle)
             return
         if problem := self.spec.witness(self._memory, call, outcome):
             self.say_call(call, handle, mark="offending")
@@ -180,7 +179,8 @@ class Ledger(Player):
             self.say_call(call, handle, f"raises {outcome}" if refused else "")
         if refused and writes:
             self.suspect("failed-write-is-atomic")
-        self._keys[call.key] |= writes and not refused
+        if stores_odd_id:
+            self._keys[call.key] |= {call.op}
         self.exercised("no-hang", "paging-is-exact" if call.paged else "reads-match-writes")
         if writes and self._numbered:
             self.exercised("contiguous-seq")
@@ -197,6 +197,7 @@ class Ledger(Player):
         """A player that carries on from one of these states, on a new path."""
         other = type(self)(self.setup, self.stage)
         other.oracle.states = list(reversed(states))
+        other.other_reads = self.other_reads
         other._keys, other._serials = dict(self._keys), Serials(self._serials)
         return other
 
@@ -213,9 +214,24 @@ class Ledger(Player):
         super().close()
 
     def may_refuse(self, planned: Planned) -> bool:
-        key = planned.call.key
+        """An unusual id may be refused by any call but one that has already taken it, or a read
+        of what was stored under it."""
+        op, key = planned.call.op, planned.call.key
         odd_id = not pools.must_accept_id(key) and key not in self.spec.native_ids
-        return planned.awkward or (odd_id and not self._keys.get(key))
+        taken = self._keys.get(key, frozenset())
+        bound = op in taken if self.spec.op(op).writes else bool(taken)
+        return planned.awkward or (odd_id and not bound)
+
+    def is_turned_away(self, error: Raised) -> bool:
+        """A store that shares between the handles of one process owes them an answer."""
+        exclusive = PROCESS in self.open_handles or self.may_be_exclusive
+        return len(self.open_handles) > 1 and exclusive and refusals.says_busy(error)
+
+    def needs(self) -> Counter[str]:
+        return super().needs() | self._writes  # a step may stand for several writes
+
+    def marks(self, violation: Violation) -> set[str]:
+        return marks_of(violation, self.played, self.needs())
 
     def say_call(self, call: Call, handle: str, remark: str = "", mark: str | None = None) -> None:
         if self.spec.op(call.op).writes:
@@ -226,7 +242,7 @@ class Ledger(Player):
         self.say(self.source_of(call, handle, remark), lane=self.name_of(handle), mark=mark)
 
     def source_of(self, call: Call, handle: str, remark: str = "") -> str:
-        line = f"{self.name_of(handle)}.{call.op if self.terse else self.spec.describe(call)}"
+        line = f"{self.name_of(handle)}.{self.later(lambda: self.spec.describe(call))}"
         return f"{line}  # {remark}" if remark else line
 
     def promise(self, violation: Violation) -> str | None:
@@ -241,25 +257,37 @@ class Ledger(Player):
     def blame_halt(self, halt: Halted, call: str = "") -> Violation:
         return replace(super().blame_halt(halt, self.in_progress), rules=self.blame(hung=True))
 
-    def reject_error(self, doing: str, error: Raised, *, paged: bool = False) -> NoReturn:
+    def reject_error(self, doing: str, error: Raised) -> NoReturn:
+        self.fail(self._violation_by(doing, error))
+
+    def _violation_by(self, doing: str, error: Raised, *, paged: bool = False) -> Violation:
         symptom = f"{doing} raised {error.type}"
-        rules, got = self.blame(paged=paged), repr(error)
-        self.fail(Violation(rules, symptom, symptom, got, "no error", error.traceback, gist=got))
+        rules, got, sign = self.blame(paged=paged), repr(error), signs.of_error(error)
+        return Violation(rules, symptom, symptom, got, "no error", error.traceback, sign, sign)
+
+    def _object_to_call(self, planned: Planned, violation: Violation) -> None:
+        """After a read of the scenario's own the state is still known, so it can go on."""
+        if planned.is_look or self.spec.op(planned.call.op).writes:
+            self.fail(violation)
+        self.object_to(violation)
 
     def _judge_error(self, planned: Planned, error: Raised, handle: str) -> None:
-        call = planned.call
-        if not self.may_refuse(planned):
+        call, busy = planned.call, self.is_turned_away(error)
+        self.turned_away |= busy
+        if not (busy or self.may_refuse(planned)):
             self.say_call(call, handle, mark="offending")
-            self.reject_error(call.op, error, paged=call.paged)
-        if self.spec.op(call.op).writes:
+            self._object_to_call(planned, self._violation_by(call.op, error, paged=call.paged))
+        elif self.spec.op(call.op).writes:
             self.say_call(call, handle, f"raises {error.type}", "failure")
-            if planned.awkward:  # a refused id, on the other hand, can have stored nothing
+            if planned.awkward or busy:  # a refused id, on the other hand, can have stored nothing
                 self.doubt(call)
+            if planned.awkward:
                 self.suspect("failed-write-is-atomic")
 
-    def _reject_answer(self, call: Call, got: Any, handle: str) -> None:
+    def _reject_answer(self, planned: Planned, got: Any, handle: str) -> None:
+        call = planned.call
         answers = self.oracle.wanted(call)
-        if call.paged:
+        if call.paged and not planned.is_look:
             self.look(handle)  # if the data itself is wrong, paging is not to blame
         misnumbered = all(self.spec.misnumbered(call, got, answer) for answer in answers)
         pairs = [self.spec.comparable(call, got, answer) for answer in answers]
@@ -271,11 +299,9 @@ class Ledger(Player):
         message = f"{call.op} {'broke the sequence' if misnumbered else 'gave a wrong answer'}"
         rules = self.blame(paged=call.paged, misnumbered=misnumbered)
         self.say_call(call, handle, mark="offending")
+        sign, harm = signs.of_answer(*pairs[0])
         violation = Violation(rules, "wrong answer", message, got_text, wanted_text)
-        if call.paged:  # the state is still known, so the scenario can go on
-            self.object_to(violation)
-        else:
-            self.fail(violation)
+        self._object_to_call(planned, replace(violation, sign=sign, harm=harm))
 
 
 def _agreement(pair: tuple[Any, Any]) -> int:

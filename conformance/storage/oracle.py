@@ -51,8 +51,8 @@ class Oracle:
             if seen.start > first_end:
                 continue
             rest = (*pending[:index], *pending[index + 1 :])
-            after, wanted = self._spec.apply(state, seen.call)
-            if seen.answer is UNKNOWN or self._spec.agrees(seen.call, seen.answer, wanted):
-                yield from self._orders(after, rest)
+            for after, wanted in self._spec.outcomes(state, seen.call):
+                if seen.answer is UNKNOWN or self._spec.agrees(seen.call, seen.answer, wanted):
+                    yield from self._orders(after, rest)
             if seen.answer is UNKNOWN:
                 yield from self._orders(state, rest)

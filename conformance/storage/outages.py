@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from conformance.engine.exploring import Explorer, spread
-from conformance.engine.player import Abandoned
+from conformance.engine.player import Concluded
 from conformance.engine.scenario import Step, step
 from conformance.engine.stage import KitError
 from conformance.faults.power import filesystem, strace
@@ -14,13 +14,13 @@ from conformance.faults.power.cuts import Cut, cuts
 from conformance.storage.ledger import Ledger
 from conformance.storage.screening import RULE, screen
 from conformance.storage.spec import Spec
-from conformance.storage.sweeps import writes
+from conformance.storage.sweeps import telling, writes
 
 
 def power_loss(ledger: Ledger, step: Step) -> None:
     """It must be a scenario's only step, as the trace has to begin with an empty folder."""
     states, shown, found = _record(ledger, step.inner)
-    budget = ledger.setup.budget
+    budget, ledger.used_budget = ledger.setup.budget, True
     tried = spread(found, budget.sweep * 3)
     ledger.tally.points_found[RULE] += len(found)
     movable = not any(ledger.path.name.encode() in data for data in _contents(found))
@@ -45,7 +45,7 @@ def power_loss(ledger: Ledger, step: Step) -> None:
         _convict(ledger, *damage, shown, f"a power cut corrupted the data{also}")
     if loss:
         _convict(ledger, *loss, shown, "a power cut lost an acknowledged write")
-    raise Abandoned  # there is nothing left to look at
+    raise Concluded
 
 
 def _record(ledger: Ledger, steps: Sequence[Step]) -> tuple[list[Any], list[int], list[Cut]]:
@@ -63,6 +63,8 @@ def _record(ledger: Ledger, steps: Sequence[Step]) -> tuple[list[Any], list[int]
                 for planned in ledger.plan([inner])[0] if inner.op != "reopen" else ():
                     ledger.send([planned])
                     ledger.stage.run(strace.mark)
+                    if not ledger.oracle.certain:
+                        ledger.look()
                     states.append(ledger.oracle.states[0])
                     shown.append(len(ledger.lines))
             ledger.shut()
@@ -95,22 +97,24 @@ def _convict(ledger: Ledger, survivor: Ledger, cut: Cut, shown: list[int], messa
     if cut.marks + 1 < len(shown):
         ledger.lines[-1] += "  # not yet acknowledged"
     ledger.say(f"power_cut()  # {cut.where}", lane="faults", mark="crash")
-    for span in survivor.spans[1:] if survivor.spans[1:] else survivor.spans:
+    for span in survivor.spans[1:] or survivor.spans:
         ledger.say(span.text, lane=span.lane, mark=span.mark)
     symptom = message.partition(",")[0]
-    ledger.fail(replace(survivor.violation, rules=(RULE,), symptom=symptom, message=message))
+    ledger.fail(
+        replace(survivor.violation, rules=(RULE,), symptom=symptom, message=message, sign=symptom)
+    )
 
 
 def sweep(explorer: Explorer) -> None:
     spec: Spec[Any] = explorer.setup.spec
     write = spec.warm_up[0]
-    others = [step(op.name) for op in writes(spec) if op.name != write.op]
+    others = [telling(spec, op) for op in writes(spec) if op.name != write.op]
     last = write.but(key="b"), write
     explorer.play(step("power_loss", *spec.warm_up, write.but(value="past-8k"), *others, *last))
 
 
 def sweep_after_a_restart(explorer: Explorer) -> None:
     write = explorer.setup.spec.warm_up[0]
-    if explorer.budget.examples and explorer.backend == "asyncio":
+    if explorer.budget.examples:
         later = write, write.but(key="b"), write.but(value="past-8k")
         explorer.play(step("power_loss", write, step("reopen"), *later))

@@ -16,7 +16,7 @@ from conformance.faults.awaits import stepped
 from conformance.storage import client, races
 from conformance.storage.ledger import MAIN, SECOND, Ledger
 from conformance.storage.spec import Call, Spec
-from conformance.storage.sweeps import LOOK, lead_in, reads, writes
+from conformance.storage.sweeps import LOOK, lead_in, reads, telling, writes
 
 _LONGEST_HOLD = 0.05  # seconds: the other call may be waiting for a lock that the held one has
 
@@ -74,7 +74,7 @@ def _pairs(spec: Spec[Any]) -> Iterator[tuple[Step, Step]]:
     """The call to hold, and the one that overtakes it. The likeliest to find a fault lead."""
     write = spec.warm_up[0]
     read, *other_reads = (step(op.name) for op in reads(spec))
-    changes = [step(op.name) for op in writes(spec)]
+    changes = [telling(spec, op) for op in writes(spec)]
     yield from ((read, change) for change in changes)
     yield from ((write, rival) for rival in spec.contenders)
     yield from ((change, read) for change in changes)

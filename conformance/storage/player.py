@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
+from conformance.engine.player import Setup
 from conformance.engine.scenario import Scenario, Step
+from conformance.engine.signatures import Signature
 from conformance.faults import blocking, leaks
 from conformance.storage import (
     calming,
@@ -22,6 +24,7 @@ _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
     "look": steps.look,
     "reopen": steps.reopen,
     "renew": steps.renew,
+    "other_reads": steps.other_reads,
     "repeat": steps.repeat,
     "retry": steps.retry,
     "scribble": steps.scribble,
@@ -49,6 +52,11 @@ _STEPS: dict[str, Callable[[Ledger, Step], None]] = {
 
 class StoragePlayer(Ledger):
     name = "storage"
+    fresh_start = (Step("renew"),)
+
+    @classmethod
+    def knows(cls, setup: Setup, op: str) -> bool:
+        return op in _STEPS or any(op == each.name for each in setup.spec.ops)
 
     def perform(self, step: Step) -> None:
         if step.op in _STEPS:
@@ -66,11 +74,22 @@ class StoragePlayer(Ledger):
             self.send(self.calls_for(batch))
 
     def finish(self) -> None:
+        if self.turned_away:  # alone, it has no excuse
+            self.shut()
         self.look()
         self.shut()
 
     def milder(self, step: Step) -> Iterable[Scenario]:
         return calming.milder(self, step)
+
+    def detours(self, scenario: Scenario, fault: Signature) -> Iterator[Scenario]:
+        yield from super().detours(scenario, fault)
+        plain = self.spec.warm_up[0].op
+        kept = [s for s in scenario if s.inner or s.op == plain or s.op not in fault.needs]
+        if kept and len(kept) < len(scenario):
+            yield kept
+        if self.spec.other_looks(self.spec.empty(), "a") and not self.other_reads:
+            yield [Step("other_reads"), *scenario]
 
 
 def _folded(steps: Scenario) -> Iterator[Step]:

@@ -16,6 +16,7 @@ from conformance.storage import (
     subscribing,
     sweeps,
     upkeep,
+    wear,
 )
 from conformance.storage.ledger import PROCESS, SECOND
 from conformance.storage.player import StoragePlayer
@@ -26,32 +27,33 @@ _CANCEL = "cancel-is-atomic cancel-passes-through"
 
 def probes(setup: Setup) -> Iterator[Probe]:
     """Within a wave the slowest come first, so that no worker is left alone at the end."""
-    yield _about_data("basics", _BASIC, sweeps.basics, wave=0)
+    yield _probe("basics", _BASIC, sweeps.basics, wave=0)
     for op in sweeps.writes(setup.spec):
-        yield _about_data(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
+        yield _probe(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
+    yield _probe("out of turn", _BASIC, sweeps.out_of_turn, wave=0)
     if setup.durable:
-        yield _about_data("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
+        yield _probe("restarts", "survives-reopen contiguous-seq", sweeps.restarts, wave=0)
     if setup.shares:
         yield _probe("cancel and share", "cancel-is-atomic", cancels.sweep_beside_a_second_handle)
-    yield _about_data("kills", "survives-kill", crashes.kill_sweep)
-    yield _about_data("power loss", "survives-power-loss", outages.sweep)
-    yield _about_data("power loss, restarted", "survives-power-loss", outages.sweep_after_a_restart)
-    yield _about_data("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
-    yield _about_data("full disk", "survives-full-disk", crashes.full_disk_sweep)
+    yield _probe("kills", "survives-kill", crashes.kill_sweep)
+    yield _probe("power loss", "survives-power-loss", outages.sweep)
+    yield _probe("power loss, restarted", "survives-power-loss", outages.sweep_after_a_restart)
+    yield _probe("races", "concurrent-calls-serialize contiguous-seq no-hang", races.sweep)
+    yield _probe("full disk", "survives-full-disk", crashes.full_disk_sweep)
     yield _probe("subscribing", "subscribe-is-gapless", subscribing.sweep)
     if setup.spec.subscribes:
         yield _probe("cancel subscribe", "cancel-passes-through", subscribing.cancel_sweep)
-    yield _about_data("two handles", "handles-agree", partial(races.sweep, across=SECOND))
+    yield _probe("two handles", "handles-agree", partial(races.sweep, across=SECOND))
     if setup.budget.examples:
-        yield _overtaking(setup, "overtaking", "concurrent-calls-serialize")
+        yield _overtaking("overtaking", "concurrent-calls-serialize")
     for op in sweeps.writes(setup.spec):
         yield _probe(f"cancel {op.name}", _CANCEL, partial(cancels.sweep, ops=[op]))
     yield _probe("cancel reads", _CANCEL, partial(cancels.sweep, ops=sweeps.reads(setup.spec)))
-    yield _about_data("values", "values-round-trip", sweeps.values)
-    yield _about_data("paging", "paging-is-exact", sweeps.paging)
-    yield _about_data("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)
-    yield _about_data("ids", "ids-stay-apart", sweeps.ids)
-    yield _about_data("aliasing", "no-aliasing", sweeps.aliasing)
+    yield _probe("values", "values-round-trip", sweeps.values)
+    yield _probe("paging", "paging-is-exact", sweeps.paging)
+    yield _probe("failures", "failed-write-is-atomic contiguous-seq", sweeps.failures)
+    yield _probe("ids", "ids-stay-apart", sweeps.ids)
+    yield _probe("aliasing", "no-aliasing", sweeps.aliasing)
     for rule in setup.spec.hard_cases:
         yield _probe(f"hard cases of {rule}", rule, partial(sweeps.hard_cases, rule=rule))
     yield from (replace(probe, wave=2) for probe in _last_wave(setup))
@@ -61,22 +63,34 @@ def _last_wave(setup: Setup) -> Iterator[Probe]:
     """The machine steers round what is known by now. So do the other sweeps across handles, which
     would each wait out a lock that is left held."""
     thorough = setup.budget.examples
-    if not setup.cannot_fork:
-        yield _about_data("two processes", "handles-agree", partial(races.sweep, across=PROCESS))
+    yield _probe("repeated cancels", "cancel-is-atomic no-hang", wear.cancels)
+    yield _probe("two processes", "handles-agree", _two_processes)
+    yield _probe("repeated failures", "failed-write-is-atomic no-hang", wear.failed_writes)
+    yield _probe("repeated full disks", "survives-full-disk", wear.full_disks)
     yield _probe("cost", "cost-stays-flat", upkeep.cost_sweep)
     if thorough:
-        yield _about_data("machine", f"{_BASIC} paging-is-exact values-round-trip", _machine)
+        machine = _probe("machine", f"{_BASIC} paging-is-exact values-round-trip", _machine)
+        yield replace(machine, random=True)
     if thorough and setup.kind in ("store", "journal"):
         yield _probe("a long log", "reads-match-writes paging-is-exact", _long_log)
     if thorough and setup.shares:
-        yield _overtaking(setup, "overtaking, two handles", "handles-agree", SECOND)
+        yield _overtaking("overtaking, two handles", "handles-agree", SECOND)
     yield _probe("leaks", "no-leaks", upkeep.leak_sweep)
     yield _probe("blocking", "loop-stays-free", upkeep.blocking_sweep)
 
 
-def _overtaking(setup: Setup, name: str, rule: str, across: str | None = None) -> Probe:
-    probe = _about_data(name, rule, partial(overtaking.sweep, across=across))
-    return replace(probe, most=setup.budget.sweep // 5)
+def _overtaking(name: str, rule: str, across: str | None = None) -> Probe:
+    probe = _probe(name, rule, partial(overtaking.sweep, across=across))
+    return replace(probe, share=0.2)
+
+
+def _two_processes(explorer: Explorer) -> None:
+    setup = explorer.setup
+    if setup.cannot_fork and not setup.target:
+        untried = f"no second process was tried: {setup.cannot_fork}"
+        explorer.outcome.tally.untried["handles-agree"] = untried
+    else:
+        races.sweep(explorer, across=PROCESS)
 
 
 def _machine(explorer: Explorer) -> None:
@@ -90,15 +104,10 @@ def _long_log(explorer: Explorer) -> None:
     """Past the sizes at which segments roll over and queries are capped."""
     spec = explorer.setup.spec
     reads = [each for op in sweeps.reads(spec) for each in sweeps.variations(op)]
-    times = 1030 if explorer.backend == "asyncio" else 130
     explorer.play(
-        step("repeat", spec.warm_up[0], times=times), *sweeps.restart(explorer)[1:], *reads
+        step("repeat", spec.warm_up[0], times=1030), *sweeps.restart(explorer)[1:], *reads
     )
 
 
-def _probe(name: str, rules: str, explore: Callable[[Explorer], None]) -> Probe:
-    return Probe(name, frozenset(rules.split()), StoragePlayer, explore)
-
-
-def _about_data(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
-    return Probe(name, frozenset(rules.split()), StoragePlayer, explore, wave, about_data=True)
+def _probe(name: str, rules: str, explore: Callable[[Explorer], None], wave: int = 1) -> Probe:
+    return Probe(name, tuple(rules.split()), StoragePlayer, explore, wave)

@@ -1,9 +1,8 @@
 """Calls that overlap: in tasks, through two handles, in two processes, and while iterating."""
 
-import re
 import time
 from collections.abc import Coroutine, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
@@ -11,21 +10,21 @@ from typing import Any
 import anyio.lowlevel
 
 from conformance.engine.exploring import Explorer
-from conformance.engine.player import Abandoned, Violation
+from conformance.engine.player import Abandoned, Concluded, Violation
 from conformance.engine.scenario import Scenario, Step, step
+from conformance.engine.signatures import Harm
 from conformance.engine.site import Site, close_handle
 from conformance.engine.stage import Stuck
 from conformance.engine.tracebacks import Raised
 from conformance.engine.values import contrast, same, show
 from conformance.faults import lines
 from conformance.results import Span
-from conformance.storage import client
-from conformance.storage.ledger import MAIN, SECOND, Ledger, Planned
+from conformance.storage import client, refusals
+from conformance.storage.ledger import MAIN, SECOND, Ledger
 from conformance.storage.oracle import UNKNOWN, Seen
+from conformance.storage.plans import Planned
 from conformance.storage.spec import Call, Spec
-from conformance.storage.sweeps import LOOK, reads, restart, writes
-
-_BUSY = re.compile("lock|busy|in use|another|serializationfailure", re.IGNORECASE)
+from conformance.storage.sweeps import LOOK, reads, restart, telling, writes
 
 
 @dataclass(frozen=True)
@@ -103,25 +102,44 @@ def _admit_visitor(ledger: Ledger, handle: str) -> None:
     stage = ledger.stage_of(handle)
     (trial,) = ledger.plan([ledger.spec.warm_up[0].but(key="b")])
     try:
-        refused = stage.run(client.open_handle, ledger.spec, handle, ledger.path) is not None
-        if not refused:
-            stage.run(client.call_each, ledger.spec, handle, [each.call for each in trial])
-            refused = any(isinstance(answer, Raised) for answer in stage.news)
+        with stage.in_haste():
+            refusal = stage.run(client.open_handle, ledger.spec, handle, ledger.path)
+            answers = []
+            if not refusal:
+                stage.run(client.call_each, ledger.spec, handle, [each.call for each in trial])
+                answers = stage.news
     except Stuck:
         ledger.stage.stop()
         ledger.tally.excuses["handles-agree"] = "a second handle waits until the first is closed"
         raise Abandoned from None
     ledger.suspect("handles-agree")
-    if refused:
+    ledger.may_be_exclusive = True
+    if refusal:
+        _judge_refusal(ledger, handle, refusal)
+    else:
+        ledger.open_handles.add(handle)
+        for planned, answer in zip(trial, answers, strict=True):
+            ledger.judge(planned, answer, handle)
+        if not ledger.turned_away:
+            return
+        ledger.open_handles.remove(handle)
         stage.run(close_handle, handle)
-        ledger.stage.twin.stop()
+    ledger.send(ledger.plan(ledger.spec.warm_up[:1])[0])
+    ledger.look()
+    raise Concluded
+
+
+def _judge_refusal(ledger: Ledger, handle: str, error: Raised) -> None:
+    if refusals.says_busy(error):
         ledger.say(f"{handle} = open(path)  # refused", lane=handle, mark="failure")
-        ledger.send(ledger.plan(ledger.spec.warm_up[:1])[0])
-        ledger.look()
+        return
+    if refusals.is_deliberate(error):
+        doubt = f"opening a second handle raised {error!r}"
+        fix = "if that is a refusal, have it say that the data is busy, locked or in use"
+        ledger.tally.doubts["handles-agree"] = f"{doubt}: {fix}"
         raise Abandoned
-    ledger.open_handles.add(handle)
-    for planned, answer in zip(trial, stage.news, strict=True):
-        ledger.judge(planned, answer, handle)
+    ledger.say(f"{handle} = open(path)", lane=handle, mark="offending")
+    ledger.reject_error("opening a second handle", error)
 
 
 async def _race(
@@ -190,7 +208,7 @@ def judge(
         ledger.note(planned)
         if not isinstance(lap.answer, Raised):
             history.append(Seen(planned.call, lap.answer, lap.start, lap.end))
-        elif busy_is_fine and _BUSY.search(repr(lap.answer)):
+        elif busy_is_fine and refusals.says_busy(lap.answer):
             history.append(Seen(planned.call, start=lap.start, end=lap.end))
         else:
             ledger.highlight(len(racers))
@@ -212,7 +230,8 @@ def judge(
     ledger.highlight(len(racers))
     message = "overlapping calls gave answers that no order of them explains"
     rules, example = ledger.blame(misnumbered=misnumbered), f"for example {'; '.join(wanted)}"
-    ledger.fail(Violation(rules, "wrong answer", message, "; ".join(got), example))
+    found = Violation(rules, "wrong answer", message, "; ".join(got), example)
+    ledger.fail(replace(found, sign="no order fits", harm=Harm.WRONG_DATA))
 
 
 def _brief(answer: Any) -> str:
@@ -234,13 +253,13 @@ def _contests(spec: Spec[Any]) -> Iterator[tuple[Sequence[Step], Sequence[Step]]
     yield [*spec.warm_up, write.but(key="b")], (write, write.but(key="b"))
     for one, other in combinations_with_replacement(writes(spec), 2):
         if other.name != write.op:
-            yield spec.warm_up, (step(one.name), step(other.name))
+            yield spec.warm_up, (telling(spec, one), telling(spec, other))
     for read in reads(spec):
         for op in writes(spec):
             yield (
                 spec.warm_up,
                 (
-                    step(op.name, **({"value": "past-8k"} if op.takes_value else {})),
+                    telling(spec, op).but(**{"value": "past-8k"} if op.takes_value else {}),
                     step(read.name),
                 ),
             )

@@ -60,6 +60,7 @@ def _sort(ledger: Ledger, trials: Sequence[_Trial]) -> tuple[list[_Trial], list[
             (folder / f"{folder.name}_{number}", trial.cut.image, trial.visits)
             for number, trial in enumerate(batch, start)
         ]
+        ledger.stage.work += 2 * len(batch)
         try:
             seen = ledger.stage.run(_visit_each, ledger.spec, orders)
         except Halted:

@@ -134,6 +134,14 @@ class Spec[State](ABC):
     def apply(self, state: State, call: Call) -> tuple[State, Any]:
         """The model: the next state and the right answer. It changes neither argument."""
 
+    def outcomes(self, state: State, call: Call) -> Sequence[tuple[State, Any]]:
+        """Every right result of a call, where the protocol allows more than that of `apply`."""
+        return [self.apply(state, call)]
+
+    def other_looks(self, state: State, key: str) -> list[Call]:
+        """Reads to fall back on when those of `looks` are broken, if the protocol has any."""
+        return []
+
     @abstractmethod
     def looks(self, state: State, key: str) -> list[Call]:
         """The plainest reads that show everything stored under `key`."""

@@ -8,8 +8,10 @@ from conformance.engine.stage import Halted
 from conformance.engine.tracebacks import Raised
 from conformance.faults.cancel import Cancel, Cancelled
 from conformance.storage import client
-from conformance.storage.ledger import MAIN, SECOND, Ledger, Planned
+from conformance.storage.ledger import MAIN, SECOND, Ledger
 from conformance.storage.oracle import Seen
+from conformance.storage.plans import Planned
+from conformance.storage.pools import UNSTORABLE
 from conformance.storage.spec import Refused
 
 
@@ -35,7 +37,16 @@ def renew(ledger: Ledger, step: Step) -> None:
     ledger.start_afresh()
 
 
+def other_reads(ledger: Ledger, step: Step) -> None:
+    """From here on, learn what is stored by other reads than the usual ones."""
+    ledger.other_reads = True
+
+
 def repeat(ledger: Ledger, step: Step) -> None:
+    ops = {op.name for op in ledger.spec.ops}
+    if not all(inner.op in ops and inner.args.get("value") != UNSTORABLE for inner in step.inner):
+        ledger.repeat(step)  # each call has to be planned from how the last one ended
+        return
     times = step.args.get("times", 1)
     plan = ledger.calls_for(step.inner * times)
     shown = 2 if len(plan) > 3 else len(plan)
@@ -98,7 +109,9 @@ def judge_cancel(ledger: Ledger, victim: Planned, how: Cancel, after: list[Plann
     ending, *outcomes = ledger.stage.news or [Cancelled(True, False, True, None)]
     ledger.faults_landed += ending.sent
     if ending.sent:
-        ledger.suspect("cancel-is-atomic")
+        reads = not ledger.spec.op(victim.call.op).writes  # which can still leave a lock held
+        tells = reads or ledger.changes_something(victim.call)
+        ledger.suspect("cancel-is-atomic", is_a_chance=tells)
     remark = how.describe(ledger.stage.backend)
     if ending.came_out or ending.problem:
         ledger.say_call(victim.call, MAIN, remark, "cancel")

@@ -16,7 +16,8 @@ from conformance.engine.values import contrast, plain
 from conformance.faults.awaits import stepped
 from conformance.faults.cancel import Cancel
 from conformance.storage import client, pools, steps
-from conformance.storage.ledger import MAIN, SECOND, Ledger, Planned
+from conformance.storage.ledger import MAIN, SECOND, Ledger
+from conformance.storage.plans import Planned
 from conformance.storage.spec import Call, Spec
 
 _RULE = "subscribe-is-gapless"
@@ -235,9 +236,7 @@ def sweep(explorer: Explorer) -> None:
     for at in range(1, 13):
         if not explorer.play(step("subscribe", write, write, cancel_at=at)).faults_landed:
             break
-    # Past the sizes of pages and of queues. The long ones are a matter of data, not of the loop.
-    thorough = explorer.budget.examples and explorer.backend == "asyncio"
-    for times in (130, 1030) if thorough else (130,):
+    for times in (130, 1030) if explorer.budget.examples else (130,):  # past pages and queues
         explorer.play(
             step("subscribe", write, times=times, slow=True), step("subscribe", write, after=2)
         )

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-
-class Summary(str):
-    """Shown without quotes, since it is not a value that the subject returned."""
-
-    def __repr__(self) -> str:
-        return str(self)
+from conformance.engine.values import Summary
 
 
 def count(items: Sequence[Any], noun: str) -> Summary:
-    return Summary(f"{len(items)} {noun}{'s' * (len(items) != 1)}")
+    return Summary(f"{len(items)} {noun}{'s' * (len(items) != 1)}", range(len(items)))
+
+
+def listing(noun: str, ids: Sequence[Any]) -> Summary:
+    return Summary(f"{noun} [{', '.join(map(str, ids))}]", ids)
 
 
 def numbering(seqs: Sequence[Any]) -> Summary:
@@ -24,4 +23,4 @@ def numbering(seqs: Sequence[Any]) -> Summary:
             runs.append([])
         runs[-1].append(seq)
     parts = [str(part) for run in runs for part in ([run[0], "...", run[-1]] if run[4:] else run)]
-    return Summary(f"seqs [{', '.join(parts)}]")
+    return Summary(f"seqs [{', '.join(parts)}]", seqs)

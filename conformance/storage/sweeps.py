@@ -8,7 +8,8 @@ from typing import Any
 from conformance.engine.exploring import Explorer
 from conformance.engine.scenario import Scenario, Step, step
 from conformance.storage import pools
-from conformance.storage.spec import Op, Spec
+from conformance.storage.plans import plan_step, state_after
+from conformance.storage.spec import Op, Serials, Spec
 
 LOOK = step("look")
 
@@ -26,6 +27,22 @@ def writes(spec: Spec[Any]) -> list[Op]:
 
 def reads(spec: Spec[Any]) -> list[Op]:
     return [op for op in spec.ops if not op.writes]
+
+
+def telling(spec: Spec[Any], op: Op) -> Step:
+    """The plainest form of a call that, if it is a write, changes something after the warm-up.
+    A fault in any other could lose it, or half of it, and nothing would show."""
+    state, serials = spec.empty(), Serials()
+    for each in spec.warm_up:
+        state = state_after(spec, state, plan_step(spec, state, each, serials))
+
+    def changes_something(candidate: Step) -> bool:
+        plan = plan_step(spec, state, candidate, Serials(serials), racing=True)
+        before = state_after(spec, state, plan[:-1])
+        return bool(state_after(spec, before, plan[-1:]) != before)
+
+    candidates = [*variations(op), step(op.name, key="b")] if op.writes else []
+    return next(filter(changes_something, candidates), step(op.name))
 
 
 def restart(explorer: Explorer) -> list[Step]:
@@ -66,6 +83,15 @@ def basics(explorer: Explorer) -> None:
         explorer.play(*spec.warm_up, step(op.name), step("retry"), LOOK, step("retry", which=1))
     for times in (12, 105):
         explorer.play(step("repeat", spec.warm_up[0], times=times), *plain_reads)
+
+
+def out_of_turn(explorer: Explorer) -> None:
+    """Writes that a caller sends side by side may arrive in either order. Chance seldom swaps
+    them, and then on one back end only."""
+    spec: Spec[Any] = explorer.setup.spec
+    for rival in spec.contenders:
+        for before in (spec.warm_up, ()):
+            explorer.play(*before, step("backwards", spec.warm_up[0], rival))
 
 
 def arguments(explorer: Explorer, op: Op) -> None:

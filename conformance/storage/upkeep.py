@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from conformance.engine.exploring import Explorer
-from conformance.engine.player import Abandoned, Violation
+from conformance.engine.player import Concluded, Violation
 from conformance.engine.scenario import Step, step
 from conformance.engine.site import Site
 from conformance.faults import disk, leaks
@@ -18,12 +18,16 @@ _TRIES = 3  # the cheapest counts, so a rare checkpoint or index build does not
 
 def measure_cost(ledger: Ledger, step: Step) -> None:
     """Compare the bytes that each inner step moves on a log, and on one ten times as long."""
+    ledger.used_budget = True
+    # Only the newest page has to be cheap, so that is what any read here stands for.
+    page = ledger.spec.newest_page
+    measured = [each if ledger.spec.op(each.op).writes else page for each in step.inner]
     short = 30 if ledger.setup.budget.examples else 10
     filler = ledger.spec.warm_up[0].but(value=["x" * (_LOG_BYTES // short)])
     costs = []
     for more in (short, short * 9):
         ledger.perform(Step("repeat", {"times": more}, (filler,)))
-        costs.append([_cost_of(ledger, inner) for inner in step.inner])
+        costs.append([_cost_of(ledger, inner) for inner in measured if inner])
     for (early, small), (late, large) in zip(*costs, strict=True):
         if large > 4 * small + _LOG_BYTES:
             del ledger.lines[:], ledger.spans[:]
@@ -33,7 +37,7 @@ def measure_cost(ledger: Ledger, step: Step) -> None:
             got, wanted = f"{large:,} bytes read and written", f"about {small:,}, as at first"
             ledger.fail(Violation(("cost-stays-flat",), message, message, got, wanted))
         ledger.exercised("cost-stays-flat")
-    raise Abandoned  # reading so much back would prove nothing more
+    raise Concluded  # reading so much back would prove nothing more
 
 
 def _cost_of(ledger: Ledger, step: Step) -> tuple[Call, int]:

@@ -38,6 +38,9 @@ def report_for(request: pytest.FixtureRequest, default_seed: int) -> Report:
             reports[name] = request.node.stash[EXPLORED] = _explore(job, request.session)
         except UsageError as error:
             reports[name] = error
+        except BaseException as error:  # such as pytest-timeout's: the next item would meet it too
+            reports[name] = UsageError(f"this suite's exploration was cut short by {error!r}")
+            raise
         else:
             for warning in request.node.stash[EXPLORED].warnings:
                 warnings.warn(pytest.PytestWarning(warning), stacklevel=1)

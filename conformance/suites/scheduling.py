@@ -13,12 +13,7 @@ _TO_START = 2  # a worker runs an item only once it knows the next
 
 
 class SuiteScheduling(LoadScheduling):  # type: ignore[misc]
-    """Where no suite was collected, it does exactly what its parent does."""
-
     def _send_tests(self, node: Any, num: int) -> None:
-        if not self._suites:
-            super()._send_tests(node, num)
-            return
         held = self.node2pending[node]
         goal = len(held) + num
         while self.pending and len(held) < goal:

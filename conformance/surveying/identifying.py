@@ -13,12 +13,13 @@ from typing import Any
 
 from conformance.engine.player import Player, Setup
 from conformance.engine.scenario import Step
-from conformance.engine.site import Handle, Site, opened
+from conformance.engine.site import Handle, Site, close_handle, opened
 from conformance.engine.stage import Halted, KitError, Stage, Stuck
 from conformance.engine.tracebacks import Raised
 from conformance.kinds import KINDS, closest_kind, missing_methods
 from conformance.storage.spec import Spec
 from conformance.subject import UsageError
+from conformance.surveying.looking import why_unsafe
 
 _OPENING_SECONDS = 20.0
 
@@ -28,13 +29,19 @@ class _Opener(Player):
         raise NotImplementedError("it only lends a path and cleans up")
 
 
+class _Unsafe(str):
+    """Why the kit will not write to this subject."""
+
+
 def identify(setup: Setup, backend: str) -> Setup:
     stage = Stage(setup.subject, backend, forked=not setup.cannot_fork, patience=_OPENING_SECONDS)
     stage.virtual_time = False
     opener = _Opener(setup, stage)
     kind = setup.subject.kind or _kind_by_signature(setup.subject.factory)
     try:
-        found = stage.run(_inspect, opener.new_path(), kind)
+        found = stage.run(_inspect, path := opener.new_path(), kind)
+        if isinstance(found, _Unsafe):
+            opener.keep_from_cleanup(path)  # which would be given somebody's data too
         preload_imports(stage)
     except Stuck:
         raise
@@ -91,7 +98,12 @@ async def _inspect(site: Site, path: Path, kind_name: str | None) -> tuple[str, 
     if kind.spec is None:
         return kind.name, None
     spec_class: type[Spec[Any]] = pkgutil.resolve_name(kind.spec)
-    spec = await site.attempt(spec_class.fit(subject))
+    await close_handle(site, "first")
+    if danger := await why_unsafe(site, spec_class(), path):
+        return _Unsafe(danger)
+    handle = site.handles["first"] = Handle(site, open_subject(**extra))
+    failure = await handle.ready()
+    spec = failure if failure else await site.attempt(spec_class.fit(handle.subject))
     if isinstance(spec, Raised):
         return (
             spec.text

@@ -13,25 +13,28 @@ from conformance.storage import client
 from conformance.storage.ledger import MAIN
 from conformance.storage.oracle import Seen
 from conformance.storage.player import StoragePlayer
+from conformance.storage.sweeps import reads
 from conformance.subject import UsageError
 from conformance.surveying.identifying import as_usage_error, preload_imports
 
-_TRIAL_SECONDS = {"model": 60, "executor": 60, "recipe": 20}  # for kinds that may be slow
+_TRIAL_SECONDS = {"model": 60, "executor": 60}  # for kinds that may be slow
 # A whole traceback, so one with no frame of the subject's.
 _NOT_AWAITABLE = re.compile(r"TypeError: .* can't be (used in 'await' expression|awaited)\n")
 
 
 def try_out(setup: Setup, backend: str) -> tuple[Setup, Player]:
     """Play the plainest scenario, and learn from it. A violation is left for the probes to find."""
-    patience = _TRIAL_SECONDS.get(setup.kind, 4)
+    patience = _TRIAL_SECONDS.get(setup.kind, 20)
     stage = Stage(setup.subject, backend, forked=not setup.cannot_fork, patience=patience)
     try:
         with as_usage_error():
+            if setup.spec:
+                _require_empty(setup, stage)
             trial = main_player(setup)(setup, stage).play(first_scenario(setup))
             _require_async(setup, trial)
             if trial.violation:
                 if setup.spec and not trial.violation.is_hang:
-                    _require_empty(setup, stage)
+                    _require_empty(setup, stage)  # its handles may share what the trial wrote
                 return setup, trial
             preload_imports(stage)
             stage.slowest = 0.0  # the first scenario also paid for imports
@@ -66,11 +69,18 @@ def _survey_storage(setup: Setup, stage: Stage) -> Setup:
         _require_empty(setup, stage)
     write = setup.spec.warm_up[0]
     stage.patience, slowest = max(1.0, 20 * stage.slowest), stage.slowest
-    found = (
-        setup.durable
-        and StoragePlayer(setup, stage).play([write, step("second", write.but(key="b"))]).violation
-    )
+    # A store may lock each run for the handle that first wrote or read it.
+    elsewhere = step("second", write.but(key="b"), write)
+    sharing = [
+        write,
+        elsewhere,
+        write.but(key="b"),
+        step("second", step(reads(setup.spec)[0].name)),
+    ]
+    found = setup.durable and StoragePlayer(setup, stage).play(sharing).violation
     refused = found and found.symptom != "wrong answer"  # by an error, or by waiting its turn
+    if found and not refused:  # one that forgets at a restart has nothing to share
+        refused = StoragePlayer(setup, stage).play([write, step("reopen")]).violation
     stage.slowest = slowest
     return replace(setup, keeps_files=surveyor.keeps_files, shares=setup.durable and not refused)
 
@@ -94,7 +104,7 @@ def _require_empty(setup: Setup, stage: Stage) -> None:
 
 def why_not_on_trio(setup: Setup, on_asyncio: Player) -> str | None:
     stage = Stage(
-        setup.subject, "trio", forked=not setup.cannot_fork, patience=2 + 20 * setup.slowest_call
+        setup.subject, "trio", forked=not setup.cannot_fork, patience=5 + 20 * setup.slowest_call
     )
     try:
         found = main_player(setup)(setup, stage).play(first_scenario(setup))
@@ -104,11 +114,10 @@ def why_not_on_trio(setup: Setup, on_asyncio: Player) -> str | None:
         stage.stop()
     failure, usual = found.violation, on_asyncio.violation
     excuse = next(filter(needs_asyncio, found.tally.notes.values()), None)
-    if (
-        failure
-        and (failure.is_hang or failure.traceback)
-        and not (usual and usual.symptom == failure.symptom)
-    ):
+    if failure and usual:  # it fails on asyncio too, so only a call of asyncio's is an excuse
+        texts = [f"{each.got} {each.traceback}" for each in (failure, usual)]
+        excuse = failure.got if needs_asyncio(texts[0]) and not needs_asyncio(texts[1]) else None
+    elif failure and (failure.is_hang or failure.traceback):
         excuse = failure.got or failure.message
     # A seam may wrap or swallow the error that it meets, and so just achieve nothing.
     idle = on_asyncio.tally.exercised.keys() - found.tally.exercised.keys()

@@ -18,9 +18,11 @@ MARK = b"conformance mark"
 _PR_SET_PTRACER, _ANYONE = 0x59616D61, -1
 _CALLS = (
     "openat ?open ?creat close dup ?dup2 dup3 fcntl read lseek write writev pwrite64 pwritev "
+    "pwritev2 sendfile copy_file_range clone ?clone3 ?fork ?vfork "
     "truncate ftruncate fallocate fsync fdatasync sync syncfs ?rename ?renameat renameat2 "
     "?link linkat ?unlink unlinkat ?mkdir mkdirat ?rmdir"
 )
+STARTS = ("clone", "clone3", "fork", "vfork")  # of a thread or a process
 _LINE = re.compile(r"(\w+)\((.*)\) += (\S+)")
 _RESUMED = re.compile(r"<\.\.\. \w+ resumed>")
 _TEXT = re.compile(r'"([^"]*)"')
@@ -32,6 +34,12 @@ class Syscall:
     name: str
     args: list[str]
     result: str
+    thread: int = 0
+
+    def file(self, position: int) -> str | None:
+        """The path of the descriptor at this position, if strace gave one."""
+        found = _NAMED.search(self.args[position])
+        return os.fsdecode(_unhex(found[1])) if found else None
 
     def number(self, position: int) -> int:
         return int(re.split("[<( ]", self.args[position])[0], 0)
@@ -93,20 +101,28 @@ def recording(stage: Stage, file: Path) -> Iterator[None]:
 
 
 def syscalls(file: Path) -> Iterator[Syscall]:
-    """Those that ended, in that order. A `close` frees its number at once, so it counts then."""
-    unfinished: dict[str, str] = {}
+    """Those that ended, in that order. Two count as they begin: a `close` frees its number at
+    once, and a new process may make calls before its parent has heard of it."""
+    texts: list[tuple[str, str]] = []
+    unfinished: dict[str, int] = {}  # by thread, the place of its call in `texts`
     with file.open() as lines:
         for line in lines:
             thread, text = line.rstrip().split(maxsplit=1)
             if (begun := text.removesuffix(" <unfinished ...>")) != text:
                 if not begun.startswith("close("):
-                    unfinished[thread] = begun
-                    continue
-                text = f"{begun}) = 0"
-            if resumed := _RESUMED.match(text):
-                text = unfinished.pop(thread, "") + text[resumed.end() :]
-            if (call := _LINE.match(text)) and call[3] != "?":
-                yield Syscall(call[1], call[2].split(", "), call[3])
+                    unfinished[thread] = len(texts)
+                texts.append((thread, f"{begun}) = 0" if begun.startswith("close(") else begun))
+            elif not (resumed := _RESUMED.match(text)):
+                texts.append((thread, text))
+            elif (place := unfinished.pop(thread, None)) is not None:
+                whole = thread, texts[place][1] + text[resumed.end() :]
+                if whole[1].startswith(STARTS):
+                    texts[place] = whole
+                else:
+                    texts.append(whole)
+    for thread, text in texts:
+        if (call := _LINE.match(text)) and call[3] != "?":
+            yield Syscall(call[1], call[2].split(", "), call[3], int(thread))
 
 
 def _unhex(text: str) -> bytes:

@@ -17,6 +17,7 @@ from conformance.engine.values import show
 from conformance.storage import pools
 from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
 from conformance.storage.specs import frameworks
+from conformance.storage.summaries import count
 
 Item = dict[str, Any]
 Histories = Mapping[str, tuple[Item, ...]]
@@ -106,6 +107,9 @@ class OpenAISessionSpec(Spec[Histories]):
     def looks(self, state: Histories, key: str) -> list[Call]:
         return [Call("get_items", key, {} if self.default_limit is None else {"limit": _ALL})]
 
+    def other_looks(self, state: Histories, key: str) -> list[Call]:
+        return [Call("get_items", key, {"limit": _ALL})]
+
     async def perform(self, subject: _Sessions, call: Call, caller: Caller) -> Any:
         session = await subject.get(call.key)
         match call.op:
@@ -130,7 +134,7 @@ class OpenAISessionSpec(Spec[Histories]):
 
     def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
         if isinstance(got, list) and isinstance(wanted, list) and len(got) != len(wanted):
-            return f"{len(got)} items", f"{len(wanted)} items"
+            return count(got, "item"), count(wanted, "item")
         return got, wanted
 
     def promise(self, rule: str, call: Call | None) -> str:

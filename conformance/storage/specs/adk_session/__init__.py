@@ -18,6 +18,7 @@ from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
 from conformance.storage.specs import frameworks
 from conformance.storage.specs.adk_session import choices, model
 from conformance.storage.specs.adk_session.model import Service
+from conformance.storage.summaries import listing
 
 _DAY = 86_400
 _BASE = "documented: BaseSessionService"
@@ -98,9 +99,9 @@ class AdkSessionSpec(Spec[Service]):
             return wanted, wanted
         if all(isinstance(each, dict) and "events" in each for each in (got, wanted)):
             wanted = {**wanted, "events": _in_either_order(got["events"], wanted["events"])}
-            ids = [", ".join(event["id"] for event in each["events"]) for each in (got, wanted)]
+            ids = [[event["id"] for event in each["events"]] for each in (got, wanted)]
             if ids[0] != ids[1]:
-                return f"events [{ids[0]}]", f"events [{ids[1]}]"
+                return listing("events", ids[0]), listing("events", ids[1])
             if call.op == "create_session":  # whether this copy keeps `temp:` state is open
                 got = {**got, "state": model.lasting(got["state"])}
         return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)

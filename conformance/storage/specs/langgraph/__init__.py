@@ -18,6 +18,7 @@ from conformance.storage.specs.langgraph import choices, model
 from conformance.storage.specs.langgraph.abilities import Abilities
 from conformance.storage.specs.langgraph.driver import Driver
 from conformance.storage.specs.langgraph.model import Threads
+from conformance.storage.summaries import listing
 
 _UNSAID = ("versions", "changed", "absent", "sync")
 _BASE = "documented: BaseCheckpointSaver"
@@ -80,6 +81,18 @@ class LangGraphSpec(Spec[Threads]):
     def apply(self, state: Threads, call: Call) -> tuple[Threads, Any]:
         return model.apply(state, call)
 
+    def outcomes(self, state: Threads, call: Call) -> Sequence[tuple[Threads, Any]]:
+        if call.op == "prune" and call.args["strategy"] == "keep_latest":
+            return [(each, None) for each in model.prunings(state, call.args["threads"])]
+        return [model.apply(state, call)]
+
+    def other_looks(self, state: Threads, key: str) -> list[Call]:
+        """Each checkpoint by its id, and the latest, which shows one that should not be there."""
+        places = state.get(key, model.Thread()).checkpoints
+        spaces = dict.fromkeys(["", choices.CHILD, *(ns for ns, _ in places)])
+        wanted = [*places, *((ns, None) for ns in spaces)]
+        return [Call("get_tuple", key, {"ns": ns, "id": number}) for ns, number in wanted]
+
     def looks(self, state: Threads, key: str) -> list[Call]:
         copies = [name for name, thread in state.items() if thread.copy_of == key]
         return [Call("list", key, {"thread": name, "ns": None}) for name in (key, *copies)]
@@ -94,7 +107,7 @@ class LangGraphSpec(Spec[Threads]):
             return got, wanted
         ids = [[each["id"] for each in answer] for answer in (got, wanted)]
         if ids[0] != ids[1]:
-            return f"checkpoints {ids[0]}", f"checkpoints {ids[1]}"
+            return listing("checkpoints", ids[0]), listing("checkpoints", ids[1])
         pairs = list(map(self._comparable_tuple, got, wanted, strict=False))
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 

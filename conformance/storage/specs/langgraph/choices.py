@@ -209,7 +209,8 @@ class Plan:
         if any(thread.writes.keys() - thread.checkpoints.keys() for thread in held):
             return  # what becomes of writes that await their checkpoint is left open
         if len(self._thread.ids("")) == 1:
-            self._put_first(changes="x")
+            self._put_first(changes="x")  # a dead end, which no saver has a reason to keep
+            self._put_first(changes="x", parent="first")
             self.put_writes(**_DEFAULTS["put_writes"], value="pending")
         self._add("prune", threads=names, strategy=strategy)
 

@@ -1,6 +1,6 @@
 """What a saver holds, and what each call should answer. Checkpoints and tasks are small numbers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -85,8 +85,22 @@ def _without_runs(thread: Thread, runs: list[str]) -> Thread:
     return thread.without(lambda place: thread.checkpoints[place]["metadata"].get("run_id") in runs)
 
 
-def _pruned(thread: Thread) -> Thread:
-    return thread.without(lambda place: place[1] != thread.ids(place[0])[-1])
+def prunings(state: Threads, names: Sequence[str]) -> list[Threads]:
+    """What `keep_latest` may leave. LangGraph advises keeping the ancestors that a checkpoint's
+    channels are rebuilt from, and how many those are is the saver's to say."""
+    threads = {name: state[name] for name in names if name in state}
+    deepest = max((len(thread.checkpoints) for thread in threads.values()), default=0)
+    return [
+        {**state, **{name: _pruned(thread, ancestors) for name, thread in threads.items()}}
+        for ancestors in (*range(min(deepest, 3)), deepest)
+    ]
+
+
+def _pruned(thread: Thread, ancestors: int = 0) -> Thread:
+    kept = {(ns, thread.ids(ns)[-1]) for ns, _ in thread.checkpoints}
+    for _ in range(ancestors):
+        kept |= {(p[0], thread.checkpoints[p]["parent"]) for p in kept if p in thread.checkpoints}
+    return thread.without(lambda place: place not in kept)
 
 
 def _listed(state: Threads, args: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ from conformance.storage.spec import Call, Caller, Op, Serials, Spec, source
 from conformance.storage.specs import frameworks
 from conformance.storage.specs.step_store import choices, model
 from conformance.storage.specs.step_store.model import Run, Runs
+from conformance.storage.summaries import count
 from conformance.subject import UsageError
 
 _PROMISES = {
@@ -103,7 +104,7 @@ class StepStoreSpec(Spec[Runs]):
     def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
         if isinstance(got, list) and isinstance(wanted, list):
             if len(got) != len(wanted):
-                return f"{len(got)} records", f"{len(wanted)} records"
+                return count(got, "record"), count(wanted, "record")
             if call.op == "list_unresolved_tool_effects":
                 return _by_call(got), _by_call(wanted)
         if call.op == "latest_snapshot":
