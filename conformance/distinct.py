@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from conformance.engine.findings import Finding
+from conformance.engine.findings import SELDOM, Finding
 from conformance.engine.signatures import Signature
 
 _MOST_FORMS = 4
@@ -57,4 +57,4 @@ def _are_one(first: Finding, second: Finding) -> bool:
 def _rank(finding: Finding) -> tuple[bool, int, bool, int, int]:
     steps = finding.counterexample.steps
     harm = finding.signature.harm
-    return not finding.odds, -harm, finding.odds < 1, len(steps), len("".join(steps))
+    return finding.odds < SELDOM, -harm, finding.odds < 1, len(steps), len("".join(steps))

@@ -27,7 +27,7 @@ class Toy(Player):
 
 
 def found_in_rows(tmp_path, scenarios):
-    rules = frozenset({"no-hang", "no-leaks", "no-aliasing"})
+    rules = ("no-hang", "no-leaks", "no-aliasing")
     probe = Probe("toy", rules, Toy, lambda explorer: explorer.play_in_rows(scenarios))
     outcome = Explorer(Setup(Subject(memory_store), "store", tmp_path), "asyncio", probe, []).run()
     assert not outcome.tally.doubts
@@ -53,7 +53,7 @@ def test_a_race_that_misses_for_a_while_is_still_shrunk(tmp_path):
                 self.fail(Violation(("no-hang",), "race", "it broke"))
 
     row = [*[FINE] * 8, step("together")]
-    probe = Probe("toy", frozenset({"no-hang"}), Shy, lambda explorer: explorer.play(*row))
+    probe = Probe("toy", ("no-hang",), Shy, lambda explorer: explorer.play(*row))
     outcome = Explorer(Setup(Subject(memory_store), "store", tmp_path), "asyncio", probe, []).run()
 
     assert [found.counterexample.steps for found in outcome.findings] == [("together",)]

@@ -20,7 +20,9 @@ def test_is_caught_and_replays(faulty):
     if faulty.subject.durability == "power" and not shutil.which("strace"):
         pytest.skip("install strace")
     subject = replace(faulty.subject, seed=1, backends=faulty.subject.backends or ["asyncio"])
-    job = checking.Job(subject, faulty.target, faulty.target, rules=[faulty.rule], jobs=1)
+    job = checking.Job(
+        subject, faulty.target, faulty.target, [faulty.rule], jobs=1, exit_first=True
+    )
 
     result = checking.run(job).results[0]
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,18 +29,38 @@ def is_running(pid):
     return bool(state.strip()) and not state.strip().startswith("Z")
 
 
-@pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("sign", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_an_interrupt_leaves_nothing_behind(tmp_path, sign, status):
     Path("telltale.py").write_text(TELLTALE)
     (scratch := tmp_path / "scratch").mkdir()
     command = ["seam-conformance", "check", "telltale.py:store", "--profile", "deep"]
-    with subprocess.Popen(command, env=environment(TMPDIR=str(scratch))) as check:
+    # A shell that runs the tests in the background has them ignore some signals.
+    heed = partial(signal.signal, sign, signal.SIG_DFL)
+    with subprocess.Popen(command, env=environment(TMPDIR=str(scratch)), preexec_fn=heed) as check:
         while len(list(tmp_path.glob("*.pid"))) < 6 and check.poll() is None:
             time.sleep(0.05)
         check.send_signal(sign)
         assert check.wait(timeout=30) == status
     assert list(scratch.iterdir()) == []
     assert not any(is_running(file.stem) for file in tmp_path.glob("*.pid"))
+
+
+def test_a_program_that_is_killed_leaves_nothing_behind(tmp_path):
+    program = "import conformance, telltale; conformance.check(telltale.store, profile='deep')"
+    Path("telltale.py").write_text(TELLTALE)
+    (scratch := tmp_path / "scratch").mkdir()
+    with subprocess.Popen(["python", "-c", program], env=environment(TMPDIR=str(scratch))) as check:
+        while len(list(tmp_path.glob("*.pid"))) < 6 and check.poll() is None:
+            time.sleep(0.05)
+        check.kill()
+
+    def is_tidy():
+        running = any(is_running(file.stem) for file in tmp_path.glob("*.pid"))
+        return not running and not list(scratch.iterdir())
+
+    assert any(is_tidy() or time.sleep(0.1) for _ in range(300))
 
 
 def test_a_spin_gets_a_verdict_that_shows_where():
@@ -49,7 +70,7 @@ def test_a_spin_gets_a_verdict_that_shows_where():
                 pass
 
     report = conformance.check(
-        Spins, rules=["no-hang"], backends=["asyncio"], profile="quick", seed=1
+        Spins, rules=["no-hang"], exit_first=True, backends=["asyncio"], profile="quick", seed=1
     )
 
     assert report.results[0].verdict == Verdict.VIOLATED

@@ -9,6 +9,8 @@ from conformance.engine.signatures import Signature
 from conformance.engine.stage import Stage
 from conformance.results import Counterexample
 
+SELDOM = 0.25  # of replays fail: then other steps are sought, in case they are surer
+
 _FEWEST_REPLAYS = 3
 _REPLAY_WORK = 2000  # in `Stage.work`: past it, a long scenario gets only the fewest
 _HITS_FOR_A_RATE = 3

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from conformance.engine.findings import Finding, finding_in, play_again, under
+from conformance.engine.findings import SELDOM, Finding, finding_in, play_again, under
 from conformance.engine.player import Player, Violation
 from conformance.engine.scenario import Scenario, Step
 from conformance.engine.shrinking import shrink
@@ -16,7 +16,7 @@ from conformance.engine.signatures import Signature
 _SHRINK_WORK = 12_000  # in `Stage.work`
 _SHORT = 6  # steps: a race that is left longer may have missed by luck, so it is shrunk again
 _PASSES = 5
-_SELDOM = 0.25  # of replays fail: then longer steps are tried, in case they are surer
+_TRIES = 4  # at finding surer steps for a fault that seldom replays
 _SLIPS = 2  # times that a sign may turn out to be a known fault before it is taken for one
 
 
@@ -36,12 +36,17 @@ class Investigator:
     def expects_waits(self) -> bool:
         return any(finding.slow for finding in self.known)
 
+    @property
+    def _sure(self) -> list[Finding]:
+        """A fault that seldom replays is worth meeting again, as other steps may be surer."""
+        return [finding for finding in self.known if finding.odds >= SELDOM]
+
     def is_new(self, violation: Violation) -> bool:
         return _kind(violation) not in self._hosts_own and not self.cause_of(violation)
 
     def cause_of(self, violation: Violation) -> Finding | None:
         seen = violation.signature
-        for found in self.known:
+        for found in self._sure:
             elsewhere = found.player != seen.player and found.symptom == violation.symptom
             same_wait = found.slow and violation.hasty and found.signature.is_within(seen)
             if elsewhere or same_wait or found.signature.explains(seen):
@@ -61,7 +66,8 @@ class Investigator:
         if cause:
             self._traced[seen.signature] = cause
             self._slips[_kind(seen)] += 1
-            if self._slips[_kind(seen)] >= (1 if seen.slow else _SLIPS):
+            enough = _TRIES if cause.odds < SELDOM else 1 if seen.slow else _SLIPS
+            if self._slips[_kind(seen)] >= enough:
                 self._traced[_kind(seen)] = cause
 
     def _shrink(self, first: Player) -> list[Player]:
@@ -103,11 +109,11 @@ class Investigator:
             found = self._replay(suspect, type(suspect))
             if found and (surest is None or found.odds > 2 * surest.odds):
                 surest = found
-            if surest and surest.odds >= _SELDOM:
+            if surest and surest.odds >= SELDOM:
                 break
         if surest is None or self._is_the_hosts(trail, surest):
             return None
-        known = (each for each in self.known if each.signature.explains(surest.signature))
+        known = (each for each in self._sure if each.signature.explains(surest.signature))
         return next(known, None) or self._add(surest)
 
     def _replay(

@@ -1,0 +1,1 @@
+"""Each kind of wrong verdict, tried through the public interfaces."""
