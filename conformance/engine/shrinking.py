@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from conformance.engine.scenario import Scenario, Step
+from conformance.engine.signatures import OTHER_READS
 
 _PLAIN_KEYS = ("a", "b")
-_NEVER_REMOVED = ("other_reads",)  # without it, the fault that it goes round would stand in
 
 
 def shrink(
@@ -22,7 +22,8 @@ def shrink(
     while improved:
         improved = False
         for candidate in _simpler(best, milder):
-            whole = all(step in candidate for step in best if step.op in _NEVER_REMOVED)
+            # Without this step, the fault that it goes round would stand in for the one in hand.
+            whole = all(step in candidate for step in best if step.op == OTHER_READS)
             if candidate and whole and repr(candidate) not in tried:
                 tried.add(repr(candidate))
                 if played := still_fails(candidate):

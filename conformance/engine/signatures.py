@@ -10,6 +10,8 @@ from enum import IntEnum
 
 from conformance.engine.scenario import Scenario
 
+OTHER_READS = "other_reads"  # the step after which a scenario avoids reads that are broken
+
 _ONLY_ARRANGE = ("repeat", "look")  # steps that add nothing to what their inner steps need
 
 
@@ -31,7 +33,8 @@ class Signature:
 
     def is_within(self, other: Signature) -> bool:
         """Whether the other scenario has all that it takes to meet this fault."""
-        return all(other.needs.get(name, 0) >= times for name, times in self.needs.items())
+        same_reads = (OTHER_READS in self.needs) == (OTHER_READS in other.needs)
+        return same_reads and all(other.needs.get(n, 0) >= times for n, times in self.needs.items())
 
     def causes(self, other: Signature) -> bool:
         """The other went wrong in the same way, and had all that this takes, under any rule."""
@@ -61,4 +64,5 @@ def needs_of(scenario: Scenario) -> Counter[str]:
 
 def trigger(needs: Counter[str]) -> str:
     """A mark for what a scenario does. Counts matter only in their order of magnitude."""
-    return " ".join(sorted(name + "+" * (len(str(times)) - 1) for name, times in needs.items()))
+    names = needs.keys() - {OTHER_READS}
+    return " ".join(sorted(name + "+" * (len(str(needs[name])) - 1) for name in names))

@@ -1,6 +1,7 @@
 """Subjects that tempt a checker into a wrong verdict. Some are faulty, and some are right."""
 
 import asyncio
+import ctypes
 import os
 import sqlite3
 import threading
@@ -252,7 +253,10 @@ class Durable(OneFile):
 
 class UsesPwritev2(Durable):
     def fill(self, descriptor, content):
-        os.pwritev(descriptor, [content[:5], content[5:]], 0, os.RWF_DSYNC)
+        # Through libc, since not every build of Python has the call.
+        start = ctypes.cast(content, ctypes.c_void_p).value
+        vector, rwf_dsync = (ctypes.c_size_t * 2)(start, len(content)), 2
+        ctypes.CDLL(None).pwritev2(descriptor, vector, 1, ctypes.c_long(0), rwf_dsync)
 
     def sync(self, descriptor):
         pass

@@ -138,7 +138,7 @@ def test_a_mended_cost_passes_though_its_failure_was_saved():
 
 
 class KeepsTheLockAfterAFailure(SQLiteSession):
-    """The next write waits for SQLite to give up, which takes longer than a call may in a search."""
+    """The next write waits until SQLite gives up, which takes five seconds."""
 
     async def add_items(self, items):
         try:
