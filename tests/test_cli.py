@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.rules import RULES
+from conformance.core.rules import RULES
 from tests.commands import kit
 
 SUBJECTS = """

@@ -7,7 +7,7 @@ import pytest
 import conformance
 import reference_impls
 from conformance import Subject, Verdict
-from conformance.rules import RULES
+from conformance.core.rules import RULES
 from reference_impls.simple import ListSink, ScriptedModel
 from tests.correct import plain_files, plain_loop, plain_seams, plain_stores
 

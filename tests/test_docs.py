@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.render import catalogue
+from conformance.report import catalogue
 from tests.commands import ROOT, shell
 
 BLOCK = re.compile(r'^```(\w+) title="([^"]+)"\n(.*?)^```', re.MULTILINE | re.DOTALL)

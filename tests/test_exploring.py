@@ -1,35 +1,53 @@
 """Scenarios that share a subject hide nothing, and the quick comparison is still exact."""
 
+from dataclasses import dataclass
 from itertools import count
 
 import pytest
 
 from conformance import Subject
-from conformance.engine.exploring import Explorer, Probe
-from conformance.engine.player import Player, Setup, Violation
-from conformance.engine.scenario import step
-from conformance.engine.values import same
+from conformance.core.history import Checker, Entry
+from conformance.core.scenario import step
+from conformance.core.values import same
+from conformance.core.violations import breach
+from conformance.running.client import Client
+from conformance.running.setup import Setup
+from conformance.search.searching import Search, Searcher
 from reference_impls import memory_store
 
 FINE, WEAR = step("fine"), step("wear")
 
 
-class Toy(Player):
-    """`break` breaks the rule that it names, and so does a second `wear`."""
+@dataclass(frozen=True)
+class Did(Entry):
+    op: str
+    breaks: str | None = None
+
+    def check(self, checker):
+        return [breach(self.breaks, f"{self.breaks} broke", is_final=True)] if self.breaks else []
+
+    def tell(self, narrator):
+        narrator.say(self.op)
+
+
+class Toy(Client):
+    """`break` breaks the rule that it names, and a second `wear` breaks `no-leaks`."""
 
     name = "toy"
 
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.checker = Checker()
+
     def perform(self, step):
-        self.say(step.op)
-        if step.op == "break" or self.lines.count("wear") == 2:
-            rule = step.args.get("rule", "no-leaks")
-            self.fail(Violation((rule,), rule, "it broke"))
+        worn = "no-leaks" if self.played.count(WEAR) == 2 else None
+        self.record(Did(step.op, step.args.get("rule", worn)))
 
 
 def found_in_rows(tmp_path, scenarios):
     rules = ("no-hang", "no-leaks", "no-aliasing")
-    probe = Probe("toy", rules, Toy, lambda explorer: explorer.play_in_rows(scenarios))
-    outcome = Explorer(Setup(Subject(memory_store), "store", tmp_path), "asyncio", probe, []).run()
+    search = Search("toy", rules, Toy, lambda searcher: searcher.play_in_rows(scenarios))
+    outcome = Searcher(Setup(Subject(memory_store), "store", tmp_path), "asyncio", search, []).run()
     assert not outcome.tally.doubts
     return {found.rules[0]: found.counterexample.steps for found in outcome.findings}
 
@@ -48,13 +66,12 @@ def test_a_race_that_misses_for_a_while_is_still_shrunk(tmp_path):
         races = count()
 
         def perform(self, step):
-            self.say(step.op)
-            if step.op == "together" and next(self.races) not in range(1, 6):
-                self.fail(Violation(("no-hang",), "race", "it broke"))
+            hit = step.op == "together" and next(self.races) not in range(1, 6)
+            self.record(Did(step.op, "no-hang" if hit else None))
 
     row = [*[FINE] * 8, step("together")]
-    probe = Probe("toy", ("no-hang",), Shy, lambda explorer: explorer.play(*row))
-    outcome = Explorer(Setup(Subject(memory_store), "store", tmp_path), "asyncio", probe, []).run()
+    search = Search("toy", ("no-hang",), Shy, lambda searcher: searcher.play(*row))
+    outcome = Searcher(Setup(Subject(memory_store), "store", tmp_path), "asyncio", search, []).run()
 
     assert [found.counterexample.steps for found in outcome.findings] == [("together",)]
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from conformance import Verdict, checking
-from conformance.engine import replays
-from conformance.rules import RULES
+from conformance import Verdict
+from conformance.checking import check as checking
+from conformance.core.rules import RULES
+from conformance.search import replays
 from tests.faulty import catalogue
 
 CATALOGUE = catalogue()

@@ -55,12 +55,12 @@ def test_the_plugin_and_the_seams_load_nothing_heavy():
     program = "import sys, conformance.seams; print(*sys.modules)"
     loaded = set(shell(f"python -c '{program}'").stdout.split())
     assert "conformance.seams" in loaded
-    assert not loaded & {"hypothesis", "pytest", "anyio", "rich", "click", "conformance.rules"}
+    assert not loaded & {"hypothesis", "pytest", "anyio", "rich", "click", "conformance.core.rules"}
 
-    program = "import sys, pytest; old = {*sys.modules}; import conformance.plugin"
+    program = "import sys, pytest; old = {*sys.modules}; import conformance.pytest_plugin.hooks"
     program += "; print(*{*sys.modules} - old)"
     added = set(shell(f"python -c '{program}'").stdout.split())
-    assert added == {"conformance", "conformance.plugin"}
+    assert added == {"conformance", "conformance.pytest_plugin", "conformance.pytest_plugin.hooks"}
 
 
 def test_a_mistyped_option_is_named():

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from conformance import Subject, Verdict, checking
-from conformance.faults.power import strace
+from conformance import Subject, Verdict
+from conformance.checking import check as checking
+from conformance.injection.power import strace
 from tests.correct import storage_designs as designs
 
 POWER = ["survives-power-loss"] if shutil.which("strace") else []

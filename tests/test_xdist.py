@@ -9,14 +9,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conformance.suites.names import suite_of
-from conformance.suites.scheduling import SuiteScheduling
+from conformance.pytest_plugin.names import suite_of
+from conformance.pytest_plugin.scheduling import SuiteScheduling
 from tests.commands import shell
 
 # Each exploration leaves a line that names its suite and its worker.
 CONFTEST = """
 import os
-from conformance import checking
+from conformance.checking import check as checking
 
 def run(job, run=checking.run):
     with open("explorations", "a") as log:

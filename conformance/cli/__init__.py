@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from conformance.cli import audit, check, gate
-from conformance.render import catalogue
-from conformance.render.text import printable
-from conformance.rules import RULES
-from conformance.subject import UsageError, require_choice
+from conformance.core.rules import RULES
+from conformance.core.subject import UsageError, require_choice
+from conformance.report import catalogue
+from conformance.report.text import printable
 
 
 def _insist_on_stopping(unraisable: sys.UnraisableHookArgs) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from conformance.cli.options import REPORT_FILE
-from conformance.render import files
-from conformance.render.text import counted, one_line
-from conformance.subject import UsageError
+from conformance.core.subject import UsageError
+from conformance.report import files
+from conformance.report.text import counted, one_line
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -19,7 +19,7 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.option("--show", type=click.IntRange(0), default=50, metavar="N", help="Print N. [50]")
 def audit(paths: tuple[Path, ...], report: Path | None, show: int) -> None:
     """Check stored logs: events.jsonl journals, the file store's run logs, or folders of them."""
-    from conformance.auditing import audit_logs, find_logs
+    from conformance.audit import audit_logs, find_logs
 
     logs = find_logs(paths)
     if report:

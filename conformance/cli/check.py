@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from conformance.cli.options import jobs_option, report_options
-from conformance.render.files import ReportFiles, write_report
-from conformance.render.text import one_line
-from conformance.subject import UsageError
+from conformance.core.subject import UsageError
+from conformance.report.files import ReportFiles, write_report
+from conformance.report.text import one_line
 
 
 @click.command()
@@ -38,14 +38,15 @@ def check(
     **options: Any,
 ) -> None:
     """Check TARGET: a factory or a Subject, as module:name or file.py:name."""
-    from conformance import checking, targets
-    from conformance.render import terminal
+    from conformance.checking import check as checking
+    from conformance.core import targets
+    from conformance.report import terminal
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     subject = targets.load_subject(target, **given)
     meter = None
     if coverage or source:
-        from conformance.gating import inspecting, reach
+        from conformance.gate import inspecting, reach
 
         meter = reach.Meter(inspecting.bench_for(subject), source)
     with terminal.progress(target) as progress, meter.running() if meter else nullcontext():
@@ -67,9 +68,10 @@ def replay(file: Path, target: str | None) -> None:
 
     This imports and runs the code that the file names.
     """
-    from conformance import checking, targets
-    from conformance.engine import replays
-    from conformance.render import terminal
+    from conformance.checking import check as checking
+    from conformance.core import targets
+    from conformance.report import terminal
+    from conformance.search import replays
 
     saved = replays.load(file)
     target = target or saved.target

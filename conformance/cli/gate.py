@@ -5,7 +5,7 @@ import sys
 import click
 
 from conformance.cli.options import jobs_option, report_options
-from conformance.render.files import ReportFiles, write_reports
+from conformance.report.files import ReportFiles, write_reports
 
 
 @click.command()
@@ -14,7 +14,7 @@ from conformance.render.files import ReportFiles, write_reports
 @report_options
 def gate(update: bool, jobs: int | None, report_files: ReportFiles) -> None:
     """Check what pyproject.toml lists, and fail on any change that is not approved."""
-    from conformance.gating import deciding
+    from conformance.gate import deciding
 
     decision = deciding.run(update=update, jobs=jobs)
     write_reports(decision.reports, report_files, problems=decision.problems)

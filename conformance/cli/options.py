@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from conformance.render.files import FORMATS, require_writable
+from conformance.report.files import FORMATS, require_writable
 
 REPORT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 

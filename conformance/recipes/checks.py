@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from conformance.engine.player import Violation
+from conformance.core.violations import Breaches, Violation, breach, unless_same
 from conformance.recipes.history import SEAMS, SETTINGS, Episode, Fact, Token, listed
-from conformance.runs.checks.breach import Breaches, breach, unless_same
 
 
 def judge(episode: Episode) -> tuple[list[Violation], set[str]]:

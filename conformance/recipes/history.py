@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from conformance.engine.scenario import Step
-from conformance.engine.tracebacks import Raised
+from conformance.core.scenario import Step
+from conformance.core.tracebacks import Raised
 
 SEAMS = ("observer", "model", "tool")
 SETTINGS = {  # as a run starts, and after a change

@@ -1,4 +1,4 @@
-"""Behind the world: reports each call to the player, and puts in the order's fault."""
+"""Behind the world: reports each call to the client, and puts in the order's fault."""
 
 import os
 import signal
@@ -9,8 +9,8 @@ from itertools import count
 
 import anyio
 
-from conformance.engine.site import Site
 from conformance.recipes.history import SEAMS, Fact, Order, Token
+from conformance.sandbox.guest import Guest
 
 _LATENCY = 0.01  # of a slow model or tool
 _CANCEL_NAPS = 100  # of that length, while a cancel makes its way down to a call
@@ -21,9 +21,9 @@ class ObserverError(Exception):
 
 
 class Recorder:
-    def __init__(self, site: Site, order: Order, cancel: Callable[[], object]) -> None:
+    def __init__(self, guest: Guest, order: Order, cancel: Callable[[], object]) -> None:
         self.calls_under_way = 0
-        self._site = site
+        self._guest = guest
         self._order = order
         self._cancel = cancel
         self._counts: Counter[str] = Counter()
@@ -37,7 +37,7 @@ class Recorder:
         with self._lock:
             self._counts[what] += 1
             fact = Fact(what, next(self._times), shown, prompts)
-            self._site.report(fact)
+            self._guest.report(fact)
             return fact
 
     async def call(
@@ -69,7 +69,7 @@ class Recorder:
             with self._lock:
                 self.calls_under_way -= 1
                 ending = fact.ending or "cancelled"
-                self._site.report(fact.but(ended=next(self._times), ending=ending))
+                self._guest.report(fact.but(ended=next(self._times), ending=ending))
 
     def _fault_at(self, seam: str, nth: int) -> str | None:
         fault = self._order.fault
@@ -81,7 +81,7 @@ class Recorder:
         """An exception would unwind, and runtimes save their state as it passes."""
         with self._lock:
             self.note("kill")
-            self._site.flush()
+            self._guest.flush()
             os.kill(os.getpid(), signal.SIGKILL)
 
     async def _be_cancelled(self) -> None:

@@ -6,7 +6,7 @@ import anyio
 import pytest
 from click.testing import CliRunner
 
-from conformance.auditing import audit_logs, findings, scanning
+from conformance.audit import audit_logs, findings, scanning
 from conformance.cli import main
 from conformance.seams import Definition, Message, RunRequest
 from reference_impls import FileJournal, FileStore, Loop

@@ -28,7 +28,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 import conformance
 from conformance import Subject
-from conformance.engine.site import opened
+from conformance.sandbox.guest import opened
 from tests.benchmarks import mutants
 from tests.commands import environment
 from tests.correct.plain_savers import QueuedSaver

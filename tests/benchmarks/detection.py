@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from dataclasses import replace
 
-from conformance import checking
+from conformance.checking import check as checking
 from tests.faulty import catalogue
 
 CATALOGUE = catalogue()

@@ -12,7 +12,7 @@ from contextlib import chdir
 from itertools import product
 
 import conformance
-from conformance.render.text import describe
+from conformance.report.text import describe
 from tests.correct import log_driven_loops
 from tests.test_correct import OTHERS, REFERENCES, alarms
 from tests.test_storage_designs import RISKS

@@ -17,7 +17,7 @@ TIMED_FROM_INSIDE = """
 import functools, time, pytest
 
 start = time.perf_counter()
-from conformance import plugin
+from conformance.pytest_plugin import hooks as plugin
 spent = [time.perf_counter() - start]
 
 def timed(hook):
@@ -54,7 +54,9 @@ def main():
         Path(folder, "test_other.py").write_text("def test_sum(): assert 1 + 1 == 2\n")
         for _ in range(ROUNDS):
             without.append(run(folder, "-m", "pytest", "-q")[0])
-            loaded.append(run(folder, "-m", "pytest", "-q", "-p", "conformance.plugin")[0])
+            loaded.append(
+                run(folder, "-m", "pytest", "-q", "-p", "conformance.pytest_plugin.hooks")[0]
+            )
             inside.append(float(run(folder, "-c", TIMED_FROM_INSIDE)[1].split()[-1]))
     print(f"{'':<26}{'least':>11}{'median':>11}")
     for name, times in rows.items():

@@ -7,15 +7,17 @@ from contextlib import contextmanager
 import anyio
 
 import reference_impls
-from conformance import Subject, checking, planning, scheduling
-from conformance.engine import workers
-from conformance.engine.exploring import Explorer
-from conformance.engine.player import Tally
-from conformance.engine.scenario import step
-from conformance.storage import client
-from conformance.storage.player import StoragePlayer
-from conformance.storage.spec import Serials
-from conformance.storage.specs.store import StoreSpec
+from conformance import Subject
+from conformance.checking import check as checking
+from conformance.checking import planning, scheduling
+from conformance.core.scenario import step
+from conformance.protocols.store import StoreSpec
+from conformance.running.client import Tally
+from conformance.sandbox import workers
+from conformance.search.searching import Searcher
+from conformance.stores import commands
+from conformance.stores.client import StoreClient
+from conformance.stores.spec import Serials
 
 UNFAULTED = (
     "machine",
@@ -32,10 +34,10 @@ POWER = ("power loss", "power loss, restarted")
 
 
 @contextmanager
-def surveyed(factory, **options):
+def prepared(factory, **options):
     target = f"reference_impls:{factory.__name__}"
     job = checking.Job(Subject(factory, seed=1, backends=["asyncio"], **options), target, target)
-    with checking.surveyed(job) as (setup, _):
+    with checking.prepared(job) as (setup, _):
         yield setup
 
 
@@ -51,10 +53,10 @@ def rate(count, *args, **keywords):
 
 def explore(setup, names, jobs):
     """In worker processes, as a check does it."""
-    probes = {probe.name: probe for probe in planning.probes(setup, "asyncio")}
-    explorers = [Explorer(setup, "asyncio", probes[name], []) for name in names]
+    searches = {search.name: search for search in planning.searches(setup, "asyncio")}
+    searchers = [Searcher(setup, "asyncio", searches[name], []) for name in names]
     total = Tally()
-    for _, outcome in scheduling.run_all(setup, explorers, jobs):
+    for _, outcome in scheduling.run_all(setup, searchers, jobs):
         total.add(outcome.tally)
     return total
 
@@ -66,7 +68,7 @@ def plain_machine():
     from hypothesis import strategies as st
     from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-    from conformance.engine.machines import generating
+    from conformance.search.machine import generating
 
     spec, checked = StoreSpec(), []
     pools = {name: st.sampled_from(pool) for name, pool in spec.op("append").pools.items()}
@@ -89,7 +91,7 @@ def plain_machine():
             (call,) = spec.resolve(self.state, op, args, self.serials)
             self.state, wanted = spec.apply(self.state, call)
             assert spec.agrees(
-                call, anyio.run(spec.perform, self.store, call, client.Loan()), wanted
+                call, anyio.run(spec.perform, self.store, call, commands.LentCaller()), wanted
             )
             checked.append(op)
 
@@ -99,16 +101,16 @@ def plain_machine():
 
 def kill_points(setup, count, *, new_interpreter):
     """Each is a write, a kill, and a look at what is left."""
-    stage = setup.stage("asyncio")
+    sandbox = setup.sandbox("asyncio")
     for _ in range(count):
         if new_interpreter:
-            stage.move_elsewhere(setup.target, 1)
-        player = StoragePlayer(setup, stage)
-        player.terse = True  # as in a sweep
-        player.perform(step("kill", step("append")))
-        player.finish()
-        player.close()
-    stage.stop()
+            sandbox.move_elsewhere(setup.target, 1)
+        client = StoreClient(setup, sandbox)
+        client.terse = True  # as in a sweep
+        client.perform(step("kill", step("append")))
+        client.finish()
+        client.close()
+    sandbox.stop()
     return count
 
 
@@ -121,7 +123,7 @@ def power_loss_states(setup, jobs):
 
 
 def main():
-    with surveyed(reference_impls.sqlite_store, durability="power") as setup:
+    with prepared(reference_impls.sqlite_store, durability="power") as setup:
         forked = rate(kill_points, setup, 100, new_interpreter=False)
         fresh = rate(kill_points, setup, 5, new_interpreter=True)
         print(f"kill points/s {forked:.0f}, new interpreter {fresh:.1f}: {forked / fresh:.1f}x")
@@ -132,7 +134,7 @@ def main():
 
     plain = rate(plain_machine)
     print(f"checked calls/s, plain machine: {plain:,.0f}")
-    with surveyed(reference_impls.memory_store, durability="none") as setup:
+    with prepared(reference_impls.memory_store, durability="none") as setup:
         for jobs in (1, workers.cores()):
             kit = rate(checked_calls, setup, jobs)
             print(f"checked calls/s, {jobs} job(s): {kit:,.0f}, {kit / plain:.1f}x")

@@ -8,7 +8,9 @@ from tests.commands import kit
 STORE = """\
 import json
 
-from conformance.seams import SeqConflict, decode, encode
+from conformance.seams import SeqConflict
+from conformance.seams import decode
+from conformance.seams import encode
 
 
 class Store:

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conformance import UsageError
-from conformance.gating import config, lock, tables
-from conformance.gating.folders import Folder, TooLarge
+from conformance.gate import config, lock, tables
+from conformance.gate.folders import Folder, TooLarge
 from tests.gating.projects import LOCK, edit
 
 TABLE = '[tool.conformance.subjects.s]\ntarget = "reference_impls:file_store"\n'

@@ -23,7 +23,7 @@ def test_a_line_counts_even_if_its_process_dies_there():
     edit("store.py", "import json", "import json, os")
     done = kit(f"{CHECK.replace('no-aliasing', 'no-hang')} --coverage")
     assert done.returncode == 1
-    assert "never reached: store.py: 11, 31-32\n" in done.stdout
+    assert "never reached: store.py: 31-32\n" in done.stdout
 
 
 def test_source_names_what_is_measured():

@@ -7,10 +7,10 @@ import pytest
 
 import reference_impls
 from conformance import Subject
-from conformance.gating import samples
-from conformance.gating.folders import Folder
-from conformance.gating.inspecting import bench_for
-from conformance.gating.notices import Weight
+from conformance.gate import samples
+from conformance.gate.folders import Folder
+from conformance.gate.inspecting import bench_for
+from conformance.gate.notices import Weight
 
 
 def review(factory, approved):

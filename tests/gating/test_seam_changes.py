@@ -5,8 +5,8 @@ from types import ModuleType
 
 import pytest
 
-from conformance.gating import seam_changes, surface
-from conformance.gating.notices import Weight
+from conformance.gate import seam_changes, surface
+from conformance.gate.notices import Weight
 
 PORTS = '''
 from abc import ABC, abstractmethod
@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING, List, NamedTuple, Optional, Protocol, TypedDic
 
 from pydantic import BaseModel
 
-from conformance.seams import Json, Message, Record
+from conformance.seams import Json
+from conformance.seams import Message
+from conformance.seams import Record
 
 if TYPE_CHECKING:
     from decimal import Decimal

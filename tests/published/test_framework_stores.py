@@ -8,7 +8,7 @@ from agents import SessionSettings, SQLiteSession
 
 import conformance
 from conformance import Verdict
-from conformance.storage.specs import frameworks
+from conformance.protocols import frameworks
 from tests.commands import shell
 from tests.correct.adk_service import CountingService
 from tests.faulty.adk_services import service_with
@@ -126,7 +126,7 @@ def test_loading_a_spec_imports_no_framework(tmp_path):
     script = tmp_path / "load.py"
     script.write_text(
         "import pkgutil, sys\n"
-        "from conformance.kinds import KINDS\n"
+        "from conformance.core.kinds import KINDS\n"
         "specs = [pkgutil.resolve_name(kind.spec) for kind in KINDS.values() if kind.spec]\n"
         "print(sys.modules.keys() & {'agents', 'google.adk', 'pydantic_ai', 'langgraph'})\n"
     )

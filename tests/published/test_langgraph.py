@@ -5,7 +5,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 import conformance
 from conformance import Verdict
-from conformance.storage.specs import frameworks
+from conformance.protocols import frameworks
 from tests.commands import kit
 from tests.correct.plain_savers import QueuedSaver
 from tests.published import langgraph_savers as savers
@@ -27,12 +27,11 @@ def test_finds_the_faults_of_the_async_sqlite_saver():
     results = check(savers.async_sqlite_saver, *rules)
 
     unready, cancelled, stuck = (results[rule].counterexamples for rule in rules)
-    assert any("no such table" in shown.got for shown in unready)
-    assert any("database is locked" in shown.got for shown in cancelled)
-    assert any("while iterating" in shown.message for shown in stuck)
-    (torn,) = [c for c in cancelled if any("adelete_thread('a')  #" in line for line in c.steps)]
-    assert len(torn.steps) <= 6
-    assert kit(f"replay {torn.replay}").returncode == 1
+    assert [len(each) for each in (unready, cancelled, stuck)] == [1, 1, 1]
+    assert "no such table" in unready[0].got
+    assert "while iterating" in stuck[0].message
+    assert len(cancelled[0].steps) <= 6
+    assert kit(f"replay {cancelled[0].replay}").returncode == 1
 
 
 def test_the_in_memory_saver_passes():

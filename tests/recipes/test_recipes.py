@@ -118,7 +118,7 @@ def test_a_model_that_is_shown_no_history_is_told_so():
     assert "show world.model() the history" in found.got
 
 
-def test_the_machine_finds_a_fault_in_this_process():
+def test_the_machine_finds_a_fault():
     settings = hypothesis.settings(max_examples=10, stateful_step_count=4, derandomize=True)
     settings = hypothesis.settings(settings, deadline=None, phases=[hypothesis.Phase.generate])
     run_state_machine_as_test(conformance.machine("recipe", PlainRecipe), settings=settings)

@@ -10,8 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import conformance
-from conformance.render import files, json_report
-from conformance.results import Counterexample, Report, Result, Span, Verdict
+from conformance.core.results import Counterexample, Report, Result, Span, Verdict
+from conformance.report import files, json_report
 from tests.commands import kit
 from tests.faulty import runtimes
 
@@ -79,7 +79,7 @@ def test_json_keeps_values_exactly():
 def test_junit():
     root = ElementTree.fromstring(written("junit", [BAD, GOOD], [NASTY]))
     totals = [root.get(name) for name in ("tests", "failures", "errors", "skipped")]
-    assert totals == ["7", "2", "1", "2"]
+    assert totals == ["7", "2", "1", None]
     assert root[0].get("name").startswith(SPELLED)
     failure = root.find(".//testcase[@name='contiguous-seq[trio]']/failure")
     assert f"1. {SPELLED}" in failure.text

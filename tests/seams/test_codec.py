@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conformance.engine.values import same
+from conformance.core.values import same
 from conformance.seams import (
     RunFinished,
     StepCompleted,
@@ -14,7 +14,7 @@ from conformance.seams import (
     decode,
     encode,
 )
-from conformance.storage.pools import AWKWARD, ORDINARY
+from conformance.stores.pools import AWKWARD, ORDINARY
 
 TEXT = st.text(st.sampled_from("a$\\\x00\n\u2028\ud83d\ude00é")) | st.sampled_from(
     ["$int", "$$", "$str"]

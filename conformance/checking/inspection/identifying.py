@@ -1,0 +1,139 @@
+"""Opening a subject once, to learn its kind or to say what the user must fix."""
+
+import importlib
+import inspect
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from conformance.checking.inspection.looking import why_unsafe
+from conformance.core.history import Checker
+from conformance.core.kinds import KINDS, closest_kind, missing_methods
+from conformance.core.scenario import Step
+from conformance.core.subject import UsageError
+from conformance.core.tracebacks import Raised
+from conformance.running.client import Client
+from conformance.running.setup import Setup
+from conformance.sandbox.guest import Guest, Handle, close_handle, opened
+from conformance.sandbox.sandbox import Halted, KitError, Sandbox, Stuck
+from conformance.stores.spec import Spec
+
+_OPENING_SECONDS = 20.0
+
+
+class _Opener(Client):
+    checker = Checker()
+
+    def perform(self, step: Step) -> None:
+        raise NotImplementedError("it only lends a path and cleans up")
+
+
+class _Unsafe(str):
+    """Why the kit will not write to this subject."""
+
+
+def identify(setup: Setup, backend: str) -> Setup:
+    sandbox = Sandbox(
+        setup.subject, backend, forked=not setup.cannot_fork, patience=_OPENING_SECONDS
+    )
+    sandbox.virtual_time = False
+    opener = _Opener(setup, sandbox)
+    kind = setup.subject.kind or _kind_by_signature(setup.subject.factory)
+    try:
+        found = sandbox.run(_inspect, path := opener.new_path(), kind)
+        if isinstance(found, _Unsafe):
+            opener.keep_from_cleanup(path)  # which would be given somebody's data too
+        preload_imports(sandbox)
+    except Stuck:
+        raise
+    except Halted as halt:
+        raise UsageError(f"while the factory ran, {halt}\n{halt.where}") from None
+    finally:
+        with as_usage_error():
+            try:
+                opener.close()
+            finally:
+                sandbox.stop()
+    if isinstance(found, str):
+        raise UsageError(found)
+    return replace(setup, kind=found[0], spec=found[1])
+
+
+def _kind_by_signature(factory: Any) -> str | None:
+    """Checks that the factory takes `path`, and names the kind if it needs more than that."""
+    try:
+        signature = inspect.signature(factory)
+    except ValueError:
+        return None
+    for kind in (None, *(each for each in KINDS.values() if each.factory_also_takes)):
+        with suppress(TypeError):
+            signature.bind("path", **dict.fromkeys(kind.factory_also_takes if kind else ()))
+            return kind.name if kind else None
+    name = getattr(factory, "__name__", "the factory")
+    raise UsageError(
+        f"{name}{signature} cannot be called with one argument, `path`: "
+        f"wrap it, as in `def factory(path): return {name}(...)`"
+    )
+
+
+async def _inspect(guest: Guest, path: Path, kind_name: str | None) -> tuple[str, Any] | str:
+    """The kind and its fitted spec, or what the user must fix."""
+    open_subject = partial(opened, guest.subject.factory, path)
+    named = KINDS[kind_name] if kind_name else None
+    extra = dict.fromkeys(named.factory_also_takes if named else (), "a")
+    handle = guest.handles["first"] = Handle(guest, open_subject(**extra))
+    if error := await handle.ready():
+        hint = "name --backend trio if it needs trio" if "async context" in error.text else "fix it"
+        problem = f"the factory raised {error!r} on {guest.backend}, given a new empty folder"
+        return f"{problem}: {hint}\n{error.traceback}"
+    subject, name = handle.subject, type(handle.subject).__name__
+    if subject is None:
+        return "the factory returned None: `return` the subject, or `yield` it"
+    kind = named or closest_kind(subject)
+    if kind is None:
+        methods = "; ".join(f"{each.name}: {', '.join(each.methods)}" for each in KINDS.values())
+        return f"the factory returned a {name}: return an object with one of these sets ({methods})"
+    if missing := missing_methods(kind, subject):
+        lacked = ", ".join(f"{method}()" for method in missing)
+        return f"{name} lacks {lacked}, which a {kind.name} needs: add that, or name the right kind"
+    if kind.spec is None:
+        return kind.name, None
+    spec_class: type[Spec[Any]] = pkgutil.resolve_name(kind.spec)
+    await close_handle(guest, "first")
+    if danger := await why_unsafe(guest, spec_class(), path):
+        return _Unsafe(danger)
+    handle = guest.handles["first"] = Handle(guest, open_subject(**extra))
+    failure = await handle.ready()
+    spec = failure if failure else await guest.attempt(spec_class.fit(handle.subject))
+    if isinstance(spec, Raised):
+        return (
+            spec.text
+            if spec.type == "UsageError"
+            else f"{name} raised {spec!r} when first used\n{spec.traceback}"
+        )
+    return kind.name, spec
+
+
+def preload_imports(sandbox: Sandbox) -> None:
+    """Import here what the subject imported late, so that no fork pays for it again."""
+    for name in sandbox.run(_loaded_modules):
+        if name not in sys.modules:
+            with suppress(Exception):
+                importlib.import_module(name)
+
+
+async def _loaded_modules(guest: Guest) -> list[str]:
+    return list(sys.modules)
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except (KitError, Stuck) as error:
+        raise UsageError(str(error)) from None

@@ -1,0 +1,57 @@
+"""Playing a saved failure. It holds only if every step ran and nothing broke, under any rule."""
+
+from conformance.checking import planning
+from conformance.core.results import Result, Verdict
+from conformance.core.subject import UsageError
+from conformance.running.client import Client
+from conformance.running.setup import Setup
+from conformance.sandbox.sandbox import KitError
+from conformance.search.findings import Finding, finding_in, play_again, under
+from conformance.search.replays import Replay
+
+_GET_ANOTHER = "run the check again for a new one"
+
+
+def results_of(setup: Setup, saved: Replay, *, silent: bool) -> list[Result]:
+    """The result for the saved rule, then for any other that the steps break."""
+    if problem := planning.why_unplayable(setup, saved):
+        raise UsageError(f"the replay does not fit, as {problem}: {_GET_ANOTHER}")
+    try:
+        return _play(setup, saved, silent)
+    except KitError as error:
+        return [Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))]
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise UsageError(f"the replay's steps are damaged ({error!r}): {_GET_ANOTHER}") from None
+
+
+def _play(setup: Setup, saved: Replay, silent: bool) -> list[Result]:
+    client, sandbox = planning.CLIENTS[saved.player], setup.sandbox(saved.backend, real_time=True)
+    sandbox.silent = silent
+
+    # A fault of another rule that ends the steps ends the replaying too: it may be a long wait.
+    plays = play_again(setup, sandbox, client, saved.steps, under(saved.rule), most=1)
+    if plays[0].finished:
+        plays += play_again(setup, sandbox, client, saved.steps, under(saved.rule))
+    if found := finding_in(plays):
+        return [_violated(saved.rule, saved.backend, found)]
+    results = [_not_broken(saved, plays)]
+    if any(each.ignored for each in plays):
+        other = finding_in(play_again(setup, sandbox, client, saved.steps, lambda _: True))
+        results += [_violated(other.rules[0], saved.backend, other)] if other else []
+    return results
+
+
+def _not_broken(saved: Replay, plays: list[Client]) -> Result:
+    others = [violation for each in plays for violation in each.ignored]
+    if others:
+        message = f"the steps break {others[0].rules[0]} instead: {others[0].message}"
+    elif not all(each.finished for each in plays):
+        message = "not every step could be made on this subject"
+    else:
+        return Result(saved.rule, saved.backend, Verdict.HOLDS, 1, "the saved steps no longer fail")
+    return Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=message)
+
+
+def _violated(rule: str, backend: str, found: Finding) -> Result:
+    example = found.counterexample
+    return Result(rule, backend, Verdict.VIOLATED, 1, example.message, (example,))

@@ -1,0 +1,110 @@
+"""A subject and its options, validated once for every door."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from conformance.core.kinds import KINDS
+from conformance.core.profiles import PROFILES
+from conformance.core.rules import RULES
+
+type Factory = Callable[..., Any]
+
+BACKENDS = ("asyncio", "trio")
+DURABILITIES = ("none", "process", "power")
+
+
+class UsageError(ValueError):
+    """An option is wrong, or the subject cannot be loaded or opened. The message has the fix."""
+
+
+def require_choice(what: str, value: object, choices: Collection[str], within: str = "") -> None:
+    if isinstance(value, str) and value in choices:
+        return
+    close = get_close_matches(str(value), choices, n=1)
+    fix = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+    place = f" in {within}" if within else ""
+    raise UsageError(f"unknown {what} {value!r}{place}: {fix}")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A factory, and how to check what it makes. docs/using.md describes each option."""
+
+    factory: Factory
+    _: KW_ONLY
+    kind: str | None = None
+    durability: str = "process"
+    backends: Sequence[str] | None = None
+    known: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    samples: Any = None
+    variants: Sequence[Factory] = ()
+    read_back: Callable[[Path], Any] | None = None
+    cleanup: Callable[[Path], Any] | None = None
+    host: Factory | None = None
+    profile: str = "default"
+    seed: int | None = None
+
+    if not TYPE_CHECKING:
+
+        def __new__(cls, *factory, **options):
+            for name in options:
+                require_choice("option", name, [each.name for each in dataclasses.fields(cls)])
+            return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        if not callable(self.factory):
+            name = type(self.factory).__name__
+            raise UsageError(f"expected a factory, not a {name}: write `lambda path: {name}(...)`")
+        if self.kind is not None:
+            require_choice("kind", self.kind, KINDS)
+        require_choice("durability", self.durability, DURABILITIES)
+        require_choice("profile", self.profile, PROFILES)
+        if self.seed is not None and type(self.seed) is not int:
+            raise UsageError(f"seed must be an integer, not {self.seed!r}")
+        self._validate_backends()
+        self._validate_known()
+        self._validate_functions()
+
+    def reasons_known(self, rule: str, backend: str) -> Sequence[str]:
+        """One for each fault that has been accepted under this rule."""
+        reasons = self.known.get(f"{rule}[{backend}]") or self.known.get(rule, ())
+        return [reasons] if isinstance(reasons, str) else reasons
+
+    def _validate_backends(self) -> None:
+        if self.backends is None:
+            return
+        if not isinstance(self.backends, list | tuple | set) or not self.backends:
+            raise UsageError(f"backends is a list such as ['asyncio'], not {self.backends!r}")
+        for backend in self.backends:
+            require_choice("back end", backend, BACKENDS)
+
+    def _validate_known(self) -> None:
+        if not isinstance(self.known, Mapping):
+            raise UsageError("known maps each rule to a reason: known={'no-hang': 'why'}")
+        for entry, reason in self.known.items():
+            scoped = re.fullmatch(r"(.*)\[(.*)\]", str(entry))
+            require_choice("rule", scoped[1] if scoped else entry, RULES, within="known")
+            if scoped:
+                require_choice("back end", scoped[2], BACKENDS, within="known")
+            reasons = reason if isinstance(reason, list | tuple) and reason else [reason]
+            if not all(isinstance(each, str) and each.strip() for each in reasons):
+                raise UsageError(f"known[{entry!r}] needs a reason as text, or a list of reasons")
+
+    def _validate_functions(self) -> None:
+        if not isinstance(self.variants, list | tuple) or not all(map(callable, self.variants)):
+            raise UsageError("variants is a list of factories, each taking `path`")
+        for name in ("read_back", "cleanup", "host"):
+            if getattr(self, name) is not None and not callable(getattr(self, name)):
+                raise UsageError(f"{name} must be a function that takes `path`")
+
+
+def as_subject(target: Subject | Factory, **options: Any) -> Subject:
+    """`options` override those of a `Subject`."""
+    if isinstance(target, Subject):
+        return dataclasses.replace(target, **options)
+    return Subject(target, **options)

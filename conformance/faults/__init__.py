@@ -1,1 +1,0 @@
-"""Faults that can be put into any call. They know no protocol."""

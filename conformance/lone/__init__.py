@@ -1,1 +1,0 @@
-"""Checking a seam on its own: its answers, its `parameters()`, and what a sink delivers."""

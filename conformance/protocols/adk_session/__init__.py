@@ -1,0 +1,151 @@
+"""Google ADK's `BaseSessionService`.
+
+Left open by ADK, and so not checked: spaces round a session's id, which some services strip; the
+state in a listing; an event sent twice; and whether a service detects stale copies at all. One that
+detects the plainest must detect them all. pydantic writes NaN and infinity as null on purpose.
+"""
+
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from conformance.core.scenario import Scenario, Step, step
+from conformance.core.values import show, source
+from conformance.protocols import frameworks
+from conformance.protocols.adk_session import choices, model
+from conformance.protocols.adk_session.model import Service
+from conformance.stores.commands import LentCaller
+from conformance.stores.spec import Call, Caller, Op, Serials, Spec
+from conformance.stores.summaries import listing
+
+_DAY = 86_400
+_BASE = "documented: BaseSessionService"
+
+
+@dataclass(frozen=True)
+class AdkSessionSpec(Spec[Service]):
+    noun = "service"
+    address = ("app", "user", "key")
+    warm_up = (step("append_event"),)
+
+    epoch: float = 0.0  # events are stamped from here on, later than any session's creation
+    lacks: frozenset[str] = frozenset()
+    fences: bool = False  # it refuses an append through a stale copy
+
+    @classmethod
+    async def fit(cls, subject: Any) -> Self:
+        frameworks.require_version("google-adk", "2.17", "3")
+        from conformance.protocols.adk_session.driver import Driver, lacking
+
+        spec = cls(float(int(time.time()) + _DAY))
+        driver, answer = Driver(subject), None
+        rivalry = choices.Plan(Service(), {"key": "fitting", "meanwhile": "later"}, Serials())
+        with frameworks.trying():
+            for call in rivalry.calls("append_event"):
+                answer = await spec.perform(driver, call, LentCaller())
+        return replace(spec, lacks=await lacking(subject), fences=answer == model.STALE)
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(
+        cls, open_subject: Callable[..., AbstractAsyncContextManager[Any]]
+    ) -> AsyncIterator[Any]:
+        from conformance.protocols.adk_session.driver import Driver
+
+        async with open_subject() as service:
+            yield Driver(service)
+
+    async def subject_in(self, handle: Any) -> Any:
+        return handle.service
+
+    @property
+    def ops(self) -> Sequence[Op]:
+        return [op for op in choices.OPS if op.name not in self.lacks]
+
+    @property
+    def contenders(self) -> Sequence[Step]:
+        return step("append_event"), step("append_event", key="b")
+
+    @property
+    def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
+        return choices.HARD_CASES
+
+    @property
+    def newest_page(self) -> Step:
+        return step("get_session", recent=2)
+
+    def empty(self) -> Service:
+        return Service()
+
+    def resolve(
+        self, state: Service, op: str, args: Mapping[str, Any], serials: Serials
+    ) -> list[Call]:
+        padded = args["key"] != args["key"].strip()
+        return [] if padded else choices.Plan(state, args, serials).calls(op)
+
+    def apply(self, state: Service, call: Call) -> tuple[Service, Any]:
+        return model.apply(state, call, fences=self.fences)
+
+    def looks(self, state: Service, key: str) -> list[Call]:
+        others = sorted(address[:2] for address in state.sessions if address[2] == key)
+        owners = dict.fromkeys([choices.OWNERS[0], *others])
+        return [Call("get_session", key, {"owner": owner}) for owner in owners]
+
+    async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:
+        return await subject.perform(call, caller, self.epoch)
+
+    def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
+        if call.op == "list_sessions":
+            return sorted(each[:3] for each in got), sorted(wanted)
+        if wanted == model.GONE:  # how a service says so is open; a look shows what it stored
+            return wanted, wanted
+        if all(isinstance(each, dict) and "events" in each for each in (got, wanted)):
+            wanted = {**wanted, "events": _in_either_order(got["events"], wanted["events"])}
+            ids = [[event["id"] for event in each["events"]] for each in (got, wanted)]
+            if ids[0] != ids[1]:
+                return listing("events", ids[0]), listing("events", ids[1])
+            if call.op == "create_session":  # whether this copy keeps `temp:` state is open
+                got = {**got, "state": model.lasting(got["state"])}
+        return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)
+
+    def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
+        times = [each[3] for each in got] if call.op == "list_sessions" else []
+        return None if times == sorted(times) else "the sessions are not listed oldest first"
+
+    def describe(self, call: Call) -> str:
+        args = dict(call.args)
+        if "copy" in args:
+            events = ", ".join(map(_describe_event, args["events"]))
+            return f"{call.op}({args['copy']}, {events if call.op[-1] != 's' else f'[{events}]'})"
+        named = call.op not in ("list_sessions", "get_user_state") and "unnamed" not in args
+        address = [*args["owner"], *[call.key] * named]
+        shown = ("state", "num_recent_events", "after_timestamp")
+        line = source(call.op, *address, **{n: args[n] for n in shown if args.get(n) is not None})
+        return f"{line}  # as {args['into']}" if "into" in args else line
+
+    def promise(self, rule: str, call: Call | None) -> str:
+        if call and "copy" in call.args and rule == "concurrent-calls-serialize":
+            return f"{_BASE}.append_event, which raises StaleSessionError for a superseded session"
+        if rule in frameworks.IMPLIED or call is None:
+            return frameworks.IMPLIED.get(rule, _BASE)
+        if call.paged:
+            return "documented: GetSessionConfig"
+        if call.op in ("get_session", "create_session"):
+            return "implied: what was appended, in that order, as InMemorySessionService gives it"
+        return f"{_BASE}.{call.op}"
+
+
+def _in_either_order(got: list[Any], wanted: list[Any]) -> list[Any]:
+    """Racing appends land out of time order by chance. Only the hard cases judge such an order."""
+    by_time = sorted(wanted, key=lambda event: event["at"])
+    by_chance = all(event["at"] == int(event["id"][1:]) * choices.TICK for event in wanted)
+    sorts = [event["id"] for event in got] == [event["id"] for event in by_time]
+    return by_time if by_chance and sorts else wanted
+
+
+def _describe_event(event: Mapping[str, Any]) -> str:
+    partial = ", partial=True" * ("partial" in event)
+    delta = show(event["state_delta"])
+    return f"Event({event['id']}, timestamp=t+{event['at']}, state_delta={delta}{partial})"

@@ -1,0 +1,1 @@
+"""`@conformance.suite`: one pytest item for each rule and back end, which share one check."""

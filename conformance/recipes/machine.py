@@ -1,0 +1,40 @@
+"""The Hypothesis machine for a recipe."""
+
+from hypothesis import strategies as st
+from hypothesis.stateful import precondition, rule
+
+from conformance.core.scenario import Step, step
+from conformance.recipes.client import RecipeClient
+from conformance.recipes.history import SEAMS
+from conformance.running.setup import Setup
+from conformance.search.machine import Machine, Steps, step_of
+
+_POINT = {"seam": SEAMS, "nth": (1, 2, 3)}
+
+
+def _starts(widths: tuple[int, ...], fails: tuple[list[int], ...] = ([],)) -> Steps:
+    calls = st.lists(st.sampled_from(widths), max_size=3)
+    return step_of("start", calls=calls, slow=(False, True), observer_fails=fails)
+
+
+def recipe_machine(setup: Setup) -> type[Machine]:
+    resume = step("resume")
+
+    class RecipeMachine(Machine):
+        @rule(call=_starts((1, 2, 3), ([], [1], [2, 3])))
+        def start(self, call: Step) -> None:
+            self.perform(RecipeClient, call)
+
+        @rule(fault=step_of("cancel", _starts((1,)), **_POINT, how=("scope", "task")))
+        def cancel(self, fault: Step) -> None:
+            self.perform(RecipeClient, fault)
+
+        @precondition(lambda _: not setup.why_no_kill)
+        @rule(
+            first=step_of("kill", _starts((1, 2)), **_POINT),
+            again=st.lists(step_of("kill", st.just(resume), **_POINT), max_size=1),
+        )
+        def kill_and_resume(self, first: Step, again: list[Step]) -> None:
+            self.perform(RecipeClient, first, *again, resume)
+
+    return RecipeMachine

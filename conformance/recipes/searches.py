@@ -1,0 +1,91 @@
+"""The sweeps for a recipe. Each call costs a process, so the runs are short and few."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+
+from conformance.core.rules import rules_for
+from conformance.core.scenario import Step, step
+from conformance.recipes.client import NEED_A_KILL, RecipeClient
+from conformance.recipes.history import SEAMS, SETTINGS
+from conformance.running.setup import Setup
+from conformance.search.searching import Search, Searcher
+
+_RESUME = step("resume")
+_TWO_STEPS = step("start", calls=[1, 1])
+_RUNS = (  # those that a small budget keeps come first
+    _TWO_STEPS,
+    step("start", calls=[2], slow=True),
+    step("start", calls=[1], slow=True),
+    step("start", calls=[2]),
+    step("start", calls=[1, 3, 1], slow=True),
+    step("start", calls=[2, 2]),
+    step("start", calls=[1] * 11),
+)
+_RESUMING = "write-before-emit no-reemit-on-resume contiguous-seq resume-completes no-hang"
+_MOST_POINTS = 60  # for a channel that never stops
+
+
+def searches(setup: Setup, backend: str) -> Iterator[Search]:
+    def search(name: str, rules: str, explore: Callable[[Searcher], None], wave: int = 1) -> Search:
+        return Search(name, tuple(rules.split()), RecipeClient, explore, wave)
+
+    yield search("basics", " ".join(rules_for("recipe")), _basics, wave=0)
+    yield search("observer failures", "sink-failure-contained per-run-failure-count", _failures)
+    for how in ("task", "scope") if backend == "asyncio" else ("scope",):
+        yield search(f"cancel {how}", "cancel-passes-through", partial(_cancels, how=how))
+    if not setup.durable:
+        return
+    # The first sweep finds most faults, and then wave 2 need not shrink them again.
+    for setting in SETTINGS:  # side by side, so that each gets a counterexample of its own
+        yield search(f"new {setting}", "snapshot-mismatch", partial(_changes, setting=setting), 2)
+    for number, start in enumerate(_RUNS[: 2 + setup.budget.points // 15], 1):
+        yield search(f"kills {number}", _RESUMING, partial(_kills, start=start), min(number, 2))
+    if setup.budget.thorough:
+        yield search("second kills", _RESUMING, _second_kills, wave=2)
+
+
+def not_applicable(setup: Setup) -> dict[str, str]:
+    return {} if setup.durable else dict.fromkeys(NEED_A_KILL, "durability is none")
+
+
+def _basics(searcher: Searcher) -> None:
+    searcher.play(_TWO_STEPS)
+
+
+def _kills(searcher: Searcher, start: Step) -> None:
+    """The last kill at the observer comes too late, which leaves a finished run to resume."""
+    calls = start.args["calls"]
+    most = {"observer": _MOST_POINTS, "tool": sum(calls), "model": len(calls) + 1}
+    for seam, points in most.items():
+        for nth in range(1, points + 1):
+            if not searcher.play(step("kill", start, seam=seam, nth=nth), _RESUME).faults_landed:
+                break
+
+
+def _second_kills(searcher: Searcher) -> None:
+    points = [{"seam": seam, "nth": nth} for seam in SEAMS for nth in (1, 2, 3)]
+    cases = product(_RUNS[:4], points, [point for point in points if point["nth"] != 3])
+    for start, first, second in searcher.sample(cases, searcher.budget.examples // 6):
+        searcher.play(step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
+
+
+def _cancels(searcher: Searcher, how: str) -> None:
+    for nth, seam in product((1, 2) if searcher.budget.thorough else (1,), SEAMS):
+        searcher.play(step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
+
+
+def _failures(searcher: Searcher) -> None:
+    for fails in ([1], [1, 2]):
+        searcher.play(_TWO_STEPS.but(observer_fails=fails))
+    if searcher.setup.durable:
+        killed = step("kill", _TWO_STEPS.but(observer_fails=[1]), seam="model", nth=3)
+        searcher.play(killed, _RESUME.but(observer_fails=[1]))
+
+
+def _changes(searcher: Searcher, setting: str) -> None:
+    """The first resume shows that there is a stored run, and the last that it is still good."""
+    for seam in ("tool", "model"):
+        killed = step("kill", _TWO_STEPS.but(slow=True), seam=seam, nth=2)
+        peek = step("kill", _RESUME, seam=seam)
+        searcher.play(killed, peek, _RESUME.but(change=setting), _RESUME)

@@ -1,0 +1,1 @@
+"""Looking for scenarios that fail, with sweeps and Hypothesis, and making each failure short."""

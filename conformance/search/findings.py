@@ -1,0 +1,81 @@
+"""A finding is a violation that has been shrunk and replayed. This module does the replaying."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from conformance.core.results import Counterexample
+from conformance.core.scenario import Scenario, Step
+from conformance.core.signatures import Signature
+from conformance.core.violations import Violation
+from conformance.running.client import Client
+from conformance.running.setup import Setup
+from conformance.sandbox.sandbox import Sandbox
+
+SELDOM = 0.25  # of replays fail: then other steps are sought, in case they are surer
+
+_FEWEST_REPLAYS = 3
+_REPLAY_WORK = 2000  # in `Sandbox.work`: past it, a long scenario gets only the fewest
+_HITS_FOR_A_RATE = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    rules: tuple[str, ...]
+    symptom: str
+    signature: Signature
+    scenario: tuple[Step, ...]
+    counterexample: Counterexample
+    slow: bool  # meeting it means waiting, for a timeout of the subject's or of the kit's
+
+    @classmethod
+    def of(cls, client: Client, hit_rate: tuple[int, int]) -> Finding:
+        found = client.violation
+        assert found
+        example = replace(client.counterexample(), hit_rate=hit_rate)
+        steps = tuple(client.played)
+        return cls(found.rules, found.symptom, found.signature, steps, example, found.slow)
+
+    @property
+    def player(self) -> str:
+        return self.signature.player
+
+    @property
+    def odds(self) -> float:
+        hits, replays = self.counterexample.hit_rate
+        return hits / replays
+
+
+def play_again(
+    setup: Setup,
+    sandbox: Sandbox,
+    client: type[Client],
+    scenario: Scenario,
+    matters: Callable[[Violation], bool],
+    most: int | None = None,
+) -> list[Client]:
+    """Play a scenario, in a new process each time, until it fails.
+
+    If the first play passes, it goes on to a few failures, so that there is a rate to report.
+    """
+    plays: list[Client] = []
+    enough_work = sandbox.work + _REPLAY_WORK
+    while len(plays) < (most or client.most_replays):
+        try:
+            plays.append(client(setup, sandbox, matters).play(scenario))
+        finally:
+            sandbox.stop()
+        hits = [each.violation for each in plays if each.violation]
+        if plays[0].violation or len(hits) == _HITS_FOR_A_RATE or any(hit.slow for hit in hits):
+            break
+        if len(plays) >= _FEWEST_REPLAYS and sandbox.work > enough_work:
+            break
+    return plays
+
+
+def finding_in(plays: list[Client]) -> Finding | None:
+    failed = [each for each in plays if each.violation]
+    return Finding.of(failed[0], (len(failed), len(plays))) if failed else None
+
+
+def under(rule: str) -> Callable[[Violation], bool]:
+    return lambda violation: rule in violation.rules

@@ -1,1 +1,0 @@
-"""Checking any storage protocol, through the interface in `spec`."""

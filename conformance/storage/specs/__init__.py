@@ -1,1 +1,0 @@
-"""One module for each protocol. Those for frameworks import them only inside the driver."""

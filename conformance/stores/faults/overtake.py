@@ -1,0 +1,137 @@
+"""Holding one call at each of its awaits in turn, while another runs from start to end.
+
+Chance seldom puts a whole write between two halves of a read.
+"""
+
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import anyio
+lazy from hypothesis import strategies as st
+
+from conformance.core.scenario import Scenario, Step, step
+from conformance.injection.awaits import stepped
+from conformance.running.client import Abandoned
+from conformance.running.setup import Setup
+from conformance.sandbox.guest import Guest
+from conformance.search.searching import Search, Searcher
+from conformance.stores import commands, overlaps
+from conformance.stores.fault import Fault
+from conformance.stores.history import MAIN, SECOND, Struck
+from conformance.stores.narration import StoreNarrator
+from conformance.stores.plans import reads, telling, writes
+from conformance.stores.spec import Call, Spec
+from conformance.stores.sweeps import LOOK, lead_in, sweep
+lazy from conformance.search.machine import Steps, step_of
+lazy from conformance.stores.client import StoreClient
+lazy from conformance.stores.strategies import Calls
+
+_LONGEST_HOLD = 0.05  # seconds: the other call may be waiting for a lock that the held one has
+
+
+class Overtake(Fault):
+    name = "overtake"
+    rule = "concurrent-calls-serialize"
+
+    def run(self, step: Step, client: StoreClient) -> None:
+        """The first inner step is held at await `at`. `across` gives the other its own handle."""
+        plans = client.plan(step.inner, racing=True)
+        if len(plans) != 2 or not all(plans):
+            raise Abandoned
+        racers = [(plans[0][-1], MAIN), (plans[1][-1], SECOND if "across" in step.args else MAIN)]
+        for plan, (_, handle) in zip(plans, racers, strict=True):
+            client.open(handle)
+            client.send(plan[:-1], handle)
+        client.in_progress = "overlapping calls"
+        calls, at = [(handle, planned.call) for planned, handle in racers], step.args.get("at", 1)
+        try:
+            client.faults_landed += client.sandbox.run(_overtake, client.spec, calls, at)
+        finally:
+            overlaps.record(client, racers, client.sandbox.news, overlaps.struck_by(self, step))
+
+    def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
+        return f"held at await {struck.step.args.get('at', 1)}"
+
+    def strategy(self, setup: Setup, calls: Calls) -> Steps:
+        pair, awaits = (calls.any, calls.write), range(1, 7)
+        across = step_of(
+            self.name, *pair, at=awaits, across=[SECOND] if setup.shares else st.nothing()
+        )
+        return step_of(self.name, *pair, at=awaits) | across
+
+    def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
+        return overlaps.simpler(step, setup)
+
+    def sweeps(self, setup: Setup) -> Iterator[Search]:
+        if not setup.budget.thorough:
+            return
+        yield replace(sweep("overtaking", self.rule, _sweep), share=0.2)
+        yield replace(sweep("overtaking, two writes", self.rule, _sweep_writes), share=0.2)
+        if setup.shares:
+            across = partial(_sweep, across=SECOND)
+            yield replace(sweep("overtaking, two handles", "handles-agree", across, 2), share=0.2)
+
+
+async def _overtake(guest: Guest, spec: Spec[Any], calls: list[tuple[str, Call]], at: int) -> bool:
+    """Whether the first call had that many awaits."""
+    go = anyio.Event()
+
+    async def held() -> Any:
+        return await stepped(commands.call(guest, spec, *calls[0]), lambda *_: None, on_wake)
+
+    def on_wake(suspension: int, thrown: BaseException | None) -> Awaitable[None] | None:
+        return let_pass() if suspension == at else None
+
+    async def let_pass() -> None:
+        go.set()
+        with anyio.move_on_after(_LONGEST_HOLD, shield=True):
+            await overtaker.finished.wait()
+
+    async def pass_when_told() -> None:
+        await go.wait()
+        await overlaps.call_timed(guest, 1, commands.call(guest, spec, *calls[1]))
+
+    # Spawned now, or it would inherit the held call's context variables.
+    overtaker = guest.spawn(pass_when_told)
+    await overlaps.call_timed(guest, 0, held())
+    was_held = go.is_set()
+    go.set()
+    await overtaker.result()
+    return was_held
+
+
+def _pairs(spec: Spec[Any]) -> Iterator[tuple[Step, Step]]:
+    """The call to hold, and the one that overtakes it. The likeliest to find a fault lead."""
+    write = spec.warm_up[0]
+    read, *other_reads = (step(op.name) for op in reads(spec))
+    changes = [telling(spec, op) for op in writes(spec)]
+    yield from ((read, change) for change in changes)
+    yield from ((write, rival) for rival in spec.contenders)
+    yield from ((change, read) for change in changes)
+    yield from ((other, write) for other in other_reads)
+    yield from ((change, write) for change in changes[1:])
+
+
+def _sweep(searcher: Searcher, across: str | None = None) -> None:
+    _hold_everywhere(searcher, _pairs(searcher.setup.spec), {"across": across} if across else {})
+
+
+def _sweep_writes(searcher: Searcher) -> None:
+    """The pairs in which a write meets itself come first, as two parallel tasks make those."""
+    pairs = sorted(
+        overlaps.contests(searcher.setup.spec), key=lambda pair: pair[0].op != pair[1].op
+    )
+    _hold_everywhere(searcher, pairs, {})
+
+
+def _hold_everywhere(
+    searcher: Searcher, pairs: Iterable[tuple[Step, Step]], handles: Mapping[str, str]
+) -> None:
+    spec: Spec[Any] = searcher.setup.spec
+    awaits = range(1, searcher.budget.points + 1)
+    for pair in pairs:
+        holds = (step("overtake", *pair, at=at, **handles) for at in awaits)
+        first, each = lead_in(spec.warm_up, (spec.op(call.op) for call in pair))
+        searcher.play_while_landing(([*each, hold, LOOK] for hold in holds), first=first)

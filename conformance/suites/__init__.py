@@ -1,1 +1,0 @@
-"""`@conformance.suite`: one pytest item for each rule and back end, sharing one exploration."""
