@@ -29,7 +29,6 @@ CLIENTS: dict[str, type[Client]] = {
 }
 
 _MEASURED = ("no-leaks", "loop-stays-free", "cost-stays-flat")  # by sweeps alone
-_MACHINE_WAVE = 3  # the last, so that it steers round what the sweeps have found
 
 
 def main_client(setup: Setup) -> type[Client]:
@@ -60,9 +59,10 @@ def first_scenario(setup: Setup) -> list[Step]:
 
 def searches(setup: Setup, backend: str) -> Iterator[Search]:
     rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _MEASURED)
-    for half in ("machine", "machine, second half")[: 1 + setup.budget.thorough]:
-        yield Search(half, rules, main_client(setup), _run_machine, _MACHINE_WAVE, random=True)
     is_seam = KINDS[setup.kind].is_seam
+    last_wave = 3 if is_seam else 2  # so that it steers round what the sweeps have found
+    for half in ("machine", "machine, second half")[: 1 + setup.budget.thorough]:
+        yield Search(half, rules, main_client(setup), _run_machine, last_wave, random=True)
     if setup.spec:
         yield from stores.searches(setup)
     if is_seam:

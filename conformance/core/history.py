@@ -83,12 +83,12 @@ class Narrator:
         self.violation = violation
         self.lines: list[str] = []
         self.spans: list[Span] = []
-        self.rounds: list[tuple[int, int]] = []  # where each round of a repetition began
+        self.repetitions: list[list[tuple[int, int]]] = []  # under way: where each round began
 
     def tell(self, history: History) -> None:
         for entry in history:
             entry.tell(self)
-        if self.rounds:  # it failed in the last one, which is therefore shown
+        while self.repetitions:  # it failed in the last round, which is therefore shown
             self.fold_rounds()
 
     def say(
@@ -103,11 +103,11 @@ class Narrator:
         return max((span.end for span in self.spans[-8:]), default=0)
 
     def begin_round(self) -> None:
-        self.rounds.append((len(self.lines), len(self.spans)))
+        self.repetitions[-1].append((len(self.lines), len(self.spans)))
 
     def fold_rounds(self) -> None:
         """Put one line in place of all the rounds between the first and the one just begun."""
-        rounds, self.rounds = self.rounds, []
+        rounds = self.repetitions.pop()
         if len(rounds) > _ROUNDS_TOLD + 1:
             (first_line, first_span), (last_line, last_span) = rounds[1], rounds[-1]
             self.lines[first_line:last_line] = [f"...  # the same, {len(rounds) - 1} times in all"]
@@ -116,6 +116,14 @@ class Narrator:
     def promise(self) -> str | None:
         """For a framework's protocol, what supports the rule that was broken."""
         return None
+
+
+@dataclass(frozen=True)
+class RoundsAhead(Entry):
+    """Some steps are about to be repeated. `RoundBegan` marks each round, then `RoundsEnded`."""
+
+    def tell(self, narrator: Narrator) -> None:
+        narrator.repetitions.append([])
 
 
 @dataclass(frozen=True)

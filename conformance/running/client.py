@@ -18,6 +18,7 @@ from conformance.core.history import (
     Narrator,
     NeverEnded,
     RoundBegan,
+    RoundsAhead,
     RoundsEnded,
     Tally,
 )
@@ -177,6 +178,7 @@ class Client(ABC):
 
     def repeat(self, step: Step) -> None:
         """Make the inner steps `times` over."""
+        self.record(RoundsAhead())
         for turn in range(step.args.get("times", 1)):
             self.perform_round(step.inner, turn)
         self.record(RoundsEnded())

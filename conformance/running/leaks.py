@@ -13,7 +13,7 @@ from typing import Any
 
 import anyio
 
-from conformance.core.history import Checker, Entry, Narrator, RoundsEnded
+from conformance.core.history import Checker, Entry, Narrator, RoundsAhead, RoundsEnded
 from conformance.core.scenario import Step
 from conformance.core.violations import Breaches, breach
 from conformance.injection.cancel import Cancel, call_and_cancel, means
@@ -60,6 +60,7 @@ def moments(backend: str) -> list[dict[str, Any]]:
 
 def repeat_and_count(client: Client, step: Step) -> None:
     counted, done = Counted(()), 0
+    client.record(RoundsAhead())
     for rounds in _ROUNDS:
         for turn in range(done, done := done + rounds):
             client.perform_round(step.inner, turn)

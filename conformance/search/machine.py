@@ -5,6 +5,7 @@ whether the history so far breaks any rule. Hypothesis is slow to import, so thi
 lazily.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, ClassVar, Protocol
 
 import hypothesis
 from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.stateful import RuleBasedStateMachine, invariant, run_state_machine_as_test
 
 from conformance.core.history import History
@@ -132,6 +134,14 @@ def draw[T](strategy: st.SearchStrategy[T], count: int, seed: int) -> list[T]:
     return drawn
 
 
+def use_the_kits_cache(searcher: Searcher) -> None:
+    """Hypothesis takes seconds to build its Unicode tables, and keeps them in the working folder.
+    One cache for all of a user's projects spares each the wait, and a stray folder."""
+    if not searcher.setup.cannot_fork:  # in the user's own process, the setting is theirs
+        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        set_hypothesis_home_dir(Path(cache, "seam-conformance"))
+
+
 class _InACheck:
     """Hypothesis would stop at the first failure, and take one that does not repeat for an error
     of the test's. So here a failure goes to the searcher, which shrinks it, and the run goes on."""
@@ -153,6 +163,7 @@ class _InACheck:
 def run_in_a_check(
     searcher: Searcher, machine: Callable[[Owner], type[Machine]], examples: int, steps: int
 ) -> None:
+    use_the_kits_cache(searcher)
     owner = _InACheck(searcher)
     try:
         for done in range(0, examples, _BATCH):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from conformance.core.history import Entry, RoundsEnded
+from conformance.core.history import Entry, RoundsAhead, RoundsEnded
 from conformance.core.scenario import Step
 from conformance.core.signatures import OTHER_READS
 from conformance.core.values import source
@@ -65,6 +65,7 @@ def repeat(client: StoreClient, step: Step) -> None:
     plans = client.plan(step.inner * step.args.get("times", 1))
     for plan in filter(None, plans[:: len(step.inner)]):
         plan[0] = replace(plan[0], begins_round=True)
+    client.record(RoundsAhead())
     client.send(list(chain(*plans)))
     client.record(RoundsEnded())
 

@@ -1,5 +1,6 @@
 """The kit never says `holds` of something that it saw broken, or did not try."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -112,10 +113,10 @@ def test_a_profile_plays_all_that_the_one_below_it_does(tmp_path):
             async def read(self, run_id):
                 records = await super().read(run_id)
                 with log.open("a") as file:
-                    print(ascii(records), file=file)
+                    print(re.sub(r"wall_ms=\d+", "", ascii(records)), file=file)
                 return records
 
-        result(Telling, "values-round-trip", profile=profile, jobs=1)
+        result(Telling, "no-aliasing", profile=profile, jobs=1)
         return set(log.read_text().splitlines())
 
     assert calls_at("quick") < calls_at("default")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from conformance.core.history import Entry, RoundsEnded
+from conformance.core.history import Entry, RoundsAhead, RoundsEnded
 from conformance.core.scenario import Step, step
 from conformance.core.values import contrast
 from conformance.core.violations import Breaches, breach
@@ -114,6 +114,7 @@ def _record_appends(client: StoreClient, plan: Sequence[Planned], script: Script
     if plan and script.cancel_at:
         CancelCall().record(client, plan[0], Step("cancel", asdict(script.cancel)), plan[1:])
         return
+    client.record(RoundsAhead())
     for turn, (planned, outcome) in enumerate(zip(plan, client.sandbox.news, strict=True)):
         client.record_calls(
             [replace(planned, begins_round=script.times > 1)], [outcome], script.writer(turn)
