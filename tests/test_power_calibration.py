@@ -25,7 +25,7 @@ def test_sqlite(journal, synchronous, finding):
     class Configured(PlainStore):
         pragmas = (f"synchronous = {synchronous}", f"journal_mode = {journal}")
 
-    options = {"durability": "power", "backends": ["asyncio"], "seed": 1}
+    options = {"durability": "power", "backends": ["asyncio"], "seed": 1, "exit_first": True}
     (result,) = conformance.check(Configured, rules=["survives-power-loss"], **options).results
 
     assert (result.verdict, result.message) == ("violated" if finding else "holds", finding)

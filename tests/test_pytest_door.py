@@ -3,12 +3,9 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import Phase, settings
-from hypothesis.stateful import run_state_machine_as_test
 
 import conformance
 from tests.commands import shell
-from tests.faulty.stores import AcceptsAGap
 
 SUITES = """
 import threading
@@ -66,10 +63,3 @@ def test_the_plugin_and_the_seams_load_nothing_heavy():
 def test_a_mistyped_option_is_named():
     with pytest.raises(conformance.UsageError, match="did you mean 'durability'"):
         conformance.suite("store", durabilty="none")(lambda path: None)
-
-
-def test_a_machine_fails_under_hypothesis():
-    machine = conformance.machine("store", AcceptsAGap)
-    quick = settings(derandomize=True, deadline=None, database=None, phases=[Phase.generate])
-    with pytest.raises(AssertionError, match="contiguous-seq"):
-        run_state_machine_as_test(machine, settings=settings(quick, report_multiple_bugs=False))

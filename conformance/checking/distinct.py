@@ -55,7 +55,7 @@ def _are_one(first: Finding, second: Finding) -> bool:
     return one.is_like(other) or (one.rule == other.rule and nested)
 
 
-def _rank(finding: Finding) -> tuple[bool, int, bool, int, int]:
+def _rank(finding: Finding) -> tuple[bool, int, bool, int, int, Sequence[str]]:
     steps = finding.counterexample.steps
     harm = finding.signature.harm
-    return finding.odds < SELDOM, -harm, finding.odds < 1, len(steps), len("".join(steps))
+    return finding.odds < SELDOM, -harm, finding.odds < 1, len(steps), len("".join(steps)), steps

@@ -217,7 +217,7 @@ class StoreClient(Client):
         return super().needs() | self.checker.writes  # a step may stand for several writes
 
     def marks(self, violation: Violation) -> set[str]:
-        return marks_of(violation, self.played, self.needs())
+        return marks_of(violation, self.played, self.needs(), self.checker.writes)
 
     def detours(self, scenario: Scenario, fault: Signature) -> Iterator[Scenario]:
         yield from super().detours(scenario, fault)

@@ -25,6 +25,7 @@ class Fault(ABC):
     rule: ClassVar[str]  # what a wrong answer after it is blamed on
     mark: ClassVar[str | None] = None  # in a picture: "cancel", "crash" or "failure"
     fails_calls: ClassVar[bool] = False  # a call that it strikes has the right to raise
+    ends_scenario: ClassVar[bool] = False  # no step can follow it
     rehearsal: ClassVar[str | None] = None  # the `op` of a step that lists where it can land
 
     @abstractmethod

@@ -10,15 +10,17 @@ _OF_PLAIN_CALLS = ("reads-match-writes", "paging-is-exact", "contiguous-seq")
 _NO_DISTURBANCE = ("repeat", "look")
 
 
-def marks_of(violation: Violation, scenario: Scenario, needs: Counter[str]) -> set[str]:
+def marks_of(
+    violation: Violation, scenario: Scenario, needs: Counter[str], writes: Counter[str]
+) -> set[str]:
     rule, sign = violation.rules[0], violation.sign or violation.symptom
     marks = set()
     if violation.got and violation.traceback:  # an error from one line has one cause
         marks.add(violation.traceback.rpartition('  File "')[2].partition("\n")[0] + sign)
     if rule == "values-round-trip":  # each way of spoiling a value is mended on its own
         return marks | {sign}
-    if rule in _OF_PLAIN_CALLS:
-        return marks | {trigger(needs)}
+    if rule in _OF_PLAIN_CALLS:  # the same steps, or other steps that came to the same calls
+        return marks | {trigger(needs), f"{violation.message}, {sign}, after {trigger(+writes)}"}
     # A transaction that a fault leaves open shows as an error, lost data or half a write, in
     # whichever call it struck. So the same call struck is one fault, and so is the same outcome.
     steps = (inner for step in scenario for inner in step.walk())

@@ -25,6 +25,8 @@ class StoreNarrator(Narrator):
         self._offenders = 1  # how many of the last bars break the rule
 
     def tell(self, history: History) -> None:
+        if isinstance(last := history[-1], Called) and not last.struck:
+            history = [*history[:-1], replace(last, outcome=UNKNOWN)]  # which is shown as "got"
         super().tell(history)
         last_reads = self._untold[-1:]  # it is the one that failed, so it is told in any case
         self._untold = [each for each in self._untold[:-1] if not each.planned.is_look]

@@ -13,7 +13,9 @@ from conformance.stores.faults import faults
 from conformance.stores.plans import writes
 from conformance.stores.spec import Spec
 from conformance.stores.sweeps import sweep
+lazy from conformance.stores import drawn
 
+_FAULTS = "cancel-is-atomic survives-kill survives-full-disk"
 _BASIC = "reads-match-writes contiguous-seq no-hang"
 
 
@@ -23,7 +25,7 @@ def searches(setup: Setup) -> Iterator[Search]:
     yield sweep("basics", _BASIC, sweeps.basics, wave=0)
     for op in writes(spec):
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
-    yield sweep("out of turn", _BASIC, sweeps.out_of_turn, wave=0)
+    yield replace(sweep("out of turn", _BASIC, sweeps.out_of_turn, wave=0), random=True)
     yield sweep("paging", "paging-is-exact", sweeps.paging)
     yield sweep("values", "values-round-trip", sweeps.values)
     yield sweep("ids", "ids-stay-apart", sweeps.ids)
@@ -34,8 +36,12 @@ def searches(setup: Setup) -> Iterator[Search]:
     for rule in spec.hard_cases:
         yield sweep(f"hard cases of {rule}", rule, partial(sweeps.hard_cases, rule=rule))
     if setup.budget.thorough:
-        drawn = sweep("drawn values", "values-round-trip", sweeps.drawn_values, wave=2)
-        yield replace(drawn, random=True)
+        # Wrapped, so that only a worker which runs one of these imports Hypothesis.
+        for search in (
+            sweep("drawn values", "values-round-trip", lambda each: drawn.values(each), 2),
+            sweep("pairs of faults", _FAULTS, lambda each: drawn.pairs_of_faults(each), 2),
+        ):
+            yield replace(search, random=True)
     if setup.budget.thorough and setup.kind in ("store", "journal"):
         yield sweep("a long log", "reads-match-writes paging-is-exact", sweeps.long_log, wave=2)
     yield sweep("repeated failures", "failed-write-is-atomic no-hang", wear.failed_writes, wave=2)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import cycle, pairwise, product
+from itertools import pairwise, product
 from typing import Any
 
 from conformance.core.scenario import Scenario, Step, step
@@ -11,9 +11,7 @@ from conformance.search.searching import Search, Searcher
 from conformance.stores import pools
 from conformance.stores.plans import reads, telling, variations, writes
 from conformance.stores.spec import Op, Spec
-lazy from conformance.search.machine import draw, use_the_kits_cache
 lazy from conformance.stores.client import StoreClient
-lazy from conformance.stores.strategies import values_to_store
 
 LOOK, REOPEN = step("look"), step("reopen")
 
@@ -117,17 +115,6 @@ def values(searcher: Searcher) -> None:
         searcher.play(write, *stored, *restart(searcher), write, LOOK, *mixed)
     if searcher.budget.thorough:
         searcher.play(write, write.but(value=pools.HUGE), *restart(searcher), write)
-
-
-def drawn_values(searcher: Searcher) -> None:
-    """A machine spends most of its steps on other things, so values get a search of their own."""
-    spec: Spec[Any] = searcher.setup.spec
-    ops = cycle([op for op in writes(spec) if op.takes_value])
-    use_the_kits_cache(searcher)
-    values = draw(values_to_store(), searcher.budget.sweep, searcher.random.getrandbits(32))
-    steps = [telling(spec, next(ops)).but(value=value) for value in values]
-    for start in range(0, len(steps), 30):
-        searcher.play(*steps[start : start + 30], *restart(searcher))
 
 
 def failures(searcher: Searcher) -> None:

@@ -8,9 +8,7 @@ from tests.commands import kit
 STORE = """\
 import json
 
-from conformance.seams import SeqConflict
-from conformance.seams import decode
-from conformance.seams import encode
+from conformance.seams import SeqConflict, decode, encode
 
 
 class Store:

@@ -13,7 +13,7 @@ def test_lines_never_reached_are_listed():
     create()
     done = kit(f"{CHECK} --coverage")
     assert done.returncode == 0, done.stdout + done.stderr
-    wanted = "coverage 76.9% (10 of 13 statements)\n  never reached: store.py: 11, 31-32"
+    wanted = "coverage 84.6% (11 of 13 statements)\n  never reached: store.py: 31-32"
     assert wanted in done.stdout
 
 
@@ -31,7 +31,7 @@ def test_source_names_what_is_measured():
     Path("extras").mkdir()
     Path("extras/unused.py").write_text("def unused():\n    return 1\n")
     done = kit(f"{CHECK} --source store --source extras")
-    assert "(10 of 14 statements)\n  never reached: extras/unused.py: 2\n" in done.stdout
+    assert "(11 of 14 statements)\n  never reached: extras/unused.py: 2\n" in done.stdout
     done = kit(f"{CHECK} --source absent")
     assert done.returncode == 2 and "absent" in done.stderr
 
@@ -50,5 +50,5 @@ def test_an_outer_measurement_loses_nothing():
         "    thread.start(), thread.join()\n"
     )
     done = shell("coverage run --include=outer.py outer.py && coverage json")
-    assert "(10 of 13 statements)" in done.stdout, done.stderr
+    assert "(11 of 13 statements)" in done.stdout, done.stderr
     assert json.loads(Path("coverage.json").read_text())["totals"]["missing_lines"] == 0

@@ -17,9 +17,7 @@ from typing import TYPE_CHECKING, List, NamedTuple, Optional, Protocol, TypedDic
 
 from pydantic import BaseModel
 
-from conformance.seams import Json
-from conformance.seams import Message
-from conformance.seams import Record
+from conformance.seams import Json, Message, Record
 
 if TYPE_CHECKING:
     from decimal import Decimal

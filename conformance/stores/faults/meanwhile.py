@@ -56,7 +56,9 @@ class Meanwhile(Fault):
 
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
         loops = [Step(op.name) for op in setup.spec.ops if op.iterates]
-        return step_of(self.name, st.sampled_from(loops), calls.any) if loops else st.nothing()
+        # No protocol says what a loop should yield once its body has deleted what it loops over.
+        body = calls.read | calls.plain_write
+        return step_of(self.name, st.sampled_from(loops), body) if loops else st.nothing()
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
         if any(op.iterates for op in setup.spec.ops):

@@ -49,6 +49,7 @@ class PowerLoss(Fault):
     name = "power_loss"
     rule = "survives-power-loss"
     mark = "crash"
+    ends_scenario = True
 
     def run(self, step: Step, client: StoreClient) -> None:
         """The trace has to begin with an empty folder, and nothing can follow the cut."""
@@ -56,7 +57,8 @@ class PowerLoss(Fault):
             client.perform(Step("renew"))
         states, acknowledged, found = _record(client, step.inner)
         budget, client.used_budget = client.setup.budget, True
-        tried, written_to = spread(found, budget.sweep * 3), budget.points * 2 + 20
+        tried = spread(found, step.args.get("disks", budget.sweep * 3))
+        written_to = budget.points * 2 + 20
         client.tally.points_found[self.rule] += len(found)
         contents = {data for cut in found for data in cut.image.values() if data}
         movable = not any(client.path.name.encode() in data for data in contents)
@@ -87,8 +89,8 @@ class PowerLoss(Fault):
 
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
         if not (setup.budget.thorough and self.rule in setup.rules and shutil.which("strace")):
-            return st.nothing()  # one such step opens hundreds of disks
-        return step_of(self.name, calls.write, calls.write | st.just(REOPEN), calls.write)
+            return st.nothing()  # such a step takes as long as a hundred others
+        return step_of(self.name, calls.write, calls.write | st.just(REOPEN), disks=[16])
 
     def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
         if "survives-reopen" in setup.rules:
