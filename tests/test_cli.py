@@ -65,7 +65,8 @@ def test_bad_usage_names_the_fix(arguments, advice):
 
 
 def test_a_violation_is_reported_replayed_and_tried_first():
-    done = kit("check reference_impls:memory_store --rule survives-reopen --json out/report.json")
+    options = "--rule survives-reopen --profile quick --json out/report.json"
+    done = kit(f"check reference_impls:memory_store {options}")
 
     assert done.returncode == 1
     assert "VIOLATED survives-reopen [asyncio, trio]" in done.stdout

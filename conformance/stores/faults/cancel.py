@@ -140,7 +140,7 @@ class CancelCall(Fault):
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
         if self.rule in setup.spec.not_applicable:
             return st.nothing()
-        return step_of(self.name, calls.write | calls.any, at=range(1, 7), how=("scope", "task"))
+        return step_of(self.name, calls.write | calls.any, at=range(1, 7), how=("task", "scope"))
 
     def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
         yield [Step("unsent", inner=step.inner)]
