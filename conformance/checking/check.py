@@ -103,6 +103,7 @@ def run(job: Job) -> Report:
         durability=job.subject.durability,
         results=results,
         warnings=tuple(verdicts.unreproduced(job.subject, results)),
+        advice=tuple(a for b in judgements if not skips[b] for a in judgements[b].advice()),
         seconds=time.monotonic() - started,
     )
 
@@ -117,8 +118,10 @@ def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
         durability=saved.durability,
     )
     with prepared(replace(job, subject=subject), for_replay=True) as (setup, _):
-        results = replaying.results_of(setup, saved, silent=silent)
-    return Report(job.name, saved.kind, saved.seed, "replay", saved.durability, tuple(results))
+        results, advice = replaying.results_of(setup, saved, silent=silent)
+    return Report(
+        job.name, saved.kind, saved.seed, "replay", saved.durability, tuple(results), advice=advice
+    )
 
 
 @contextmanager

@@ -45,7 +45,8 @@ class _InTheUsersTest:
         return client_class(self._setup, self._sandboxes[client_class], self._matters)
 
     def _matters(self, violation: Violation) -> bool:
-        return not self._setup.subject.reasons_known(violation.rules[0], self._backend)
+        known = self._setup.subject.reasons_known(violation.rules[0], self._backend)
+        return not (known or violation.advice)
 
     def broke(self, client: Client) -> None:
         assert client.violation

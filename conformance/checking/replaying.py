@@ -1,7 +1,7 @@
 """Playing a saved failure. It holds only if every step ran and nothing broke, under any rule."""
 
 from conformance.checking import planning
-from conformance.core.results import Result, Verdict
+from conformance.core.results import Advice, Result, Verdict
 from conformance.core.subject import UsageError
 from conformance.running.client import Client
 from conformance.running.setup import Setup
@@ -12,19 +12,21 @@ from conformance.search.replays import Replay
 _GET_ANOTHER = "run the check again for a new one"
 
 
-def results_of(setup: Setup, saved: Replay, *, silent: bool) -> list[Result]:
-    """The result for the saved rule, then for any other that the steps break."""
+def results_of(
+    setup: Setup, saved: Replay, *, silent: bool
+) -> tuple[list[Result], tuple[Advice, ...]]:
+    """The result for the saved rule, then for any other that the steps break, and any advice."""
     if problem := planning.why_unplayable(setup, saved):
         raise UsageError(f"the replay does not fit, as {problem}: {_GET_ANOTHER}")
     try:
         return _play(setup, saved, silent)
     except KitError as error:
-        return [Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))]
+        return [Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))], ()
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"the replay's steps are damaged ({error!r}): {_GET_ANOTHER}") from None
 
 
-def _play(setup: Setup, saved: Replay, silent: bool) -> list[Result]:
+def _play(setup: Setup, saved: Replay, silent: bool) -> tuple[list[Result], tuple[Advice, ...]]:
     client, sandbox = planning.CLIENTS[saved.player], setup.sandbox(saved.backend, real_time=True)
     sandbox.silent = silent
 
@@ -33,16 +35,23 @@ def _play(setup: Setup, saved: Replay, silent: bool) -> list[Result]:
     if plays[0].finished:
         plays += play_again(setup, sandbox, client, saved.steps, under(saved.rule))
     if found := finding_in(plays):
-        return [_violated(saved.rule, saved.backend, found)]
+        if found.advice:
+            advice = Advice(saved.rule, saved.backend, found.advice, found.counterexample)
+            return [Result(saved.rule, saved.backend, Verdict.HOLDS, 1, "it is only advice")], (
+                advice,
+            )
+        return [_violated(saved.rule, saved.backend, found)], ()
     results = [_not_broken(saved, plays)]
     if any(each.ignored for each in plays):
-        other = finding_in(play_again(setup, sandbox, client, saved.steps, lambda _: True))
+        other = finding_in(
+            play_again(setup, sandbox, client, saved.steps, lambda each: not each.advice)
+        )
         results += [_violated(other.rules[0], saved.backend, other)] if other else []
-    return results
+    return results, ()
 
 
 def _not_broken(saved: Replay, plays: list[Client]) -> Result:
-    others = [violation for each in plays for violation in each.ignored]
+    others = [violation for each in plays for violation in each.ignored if not violation.advice]
     if others:
         message = f"the steps break {others[0].rules[0]} instead: {others[0].message}"
     elif not all(each.finished for each in plays):

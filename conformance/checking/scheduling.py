@@ -33,7 +33,7 @@ def explore(
 
     def stops(place: int) -> bool:
         found = outcome.findings if (outcome := results[place]) else []
-        return any(setup.stops_at(each.rules, plan[place][0]) for each in found)
+        return any(each.ends_check(setup, plan[place][0]) for each in found)
 
     for wave in sorted({search.wave for _, search in plan}):
         due = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from conformance.checking.distinct import Fault, distinct_faults
-from conformance.core.results import Counterexample, Result, Verdict
+from conformance.core.results import Advice, Counterexample, Result, Verdict
 from conformance.core.subject import Subject
 from conformance.core.tracebacks import needs_asyncio
 from conformance.search.findings import Finding
@@ -29,13 +29,14 @@ class Judgement:
             save,
         )
         self._rules = rules
-        self._faults, met_under = distinct_faults(outcome.findings)
+        self._faults, met_under = distinct_faults([f for f in outcome.findings if not f.advice])
+        self._advice, _ = distinct_faults([each for each in outcome.findings if each.advice])
         by_signature = {each.signature: each for each in outcome.findings}
         causes = met_under | outcome.tally.blocked
         self._blockers = {
             rule: by_signature[causes[rule]]
             for rule in rules
-            if rule in causes and not self._breaking(rule)
+            if rule in causes and not (self._breaking(rule) or by_signature[causes[rule]].advice)
         }
 
     def result(self, rule: str) -> Result:
@@ -47,6 +48,14 @@ class Judgement:
             return self._broken(base, faults)
         verdict, message = self._short_of_holding(rule) or (Verdict.HOLDS, "")
         return replace(base, verdict=verdict, message=message)
+
+    def advice(self) -> list[Advice]:
+        best = (fault.findings[0] for fault in self._advice)
+        return [
+            Advice(each.rules[0], self._backend, each.advice or "", self._save(each))
+            for each in best
+            if each.rules[0] in self._rules
+        ]
 
     def _breaking(self, rule: str) -> list[Fault]:
         return [fault for fault in self._faults if fault.breaks(rule)]
@@ -92,6 +101,8 @@ class Judgement:
         nothing_worked = self._faults and not tally.exercised["no-hang"]
         if rule in tally.excuses and not nothing_worked:
             return Verdict.SKIPPED, tally.excuses[rule]
+        if any(fault.breaks(rule) for fault in self._advice):
+            return Verdict.SKIPPED, "all that it found is advice"
         causes = dict.fromkeys(fault.findings[0].rules[0] for fault in self._faults)
         broken = ", ".join(causes)
         if causes and rule not in tally.notes and all(map(self._is_known, causes)):

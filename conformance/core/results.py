@@ -58,6 +58,16 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Advice:
+    """A finding that no promise supports. It changes no verdict."""
+
+    rule: str
+    backend: str
+    reason: str  # why it is only advice
+    counterexample: Counterexample
+
+
+@dataclass(frozen=True)
 class Report:
     subject: str
     kind: str
@@ -67,6 +77,7 @@ class Report:
     results: tuple[Result, ...]
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
+    advice: tuple[Advice, ...] = ()
 
     @property
     def ok(self) -> bool:

@@ -24,13 +24,16 @@ class Violation(Exception):
     sign: str | None = None  # what went wrong, in more detail than the symptom
     harm: Harm = Harm.OTHER
     is_final: bool = False  # nothing that comes after it can be judged
+    advice: str | None = None  # why it is only advice, which changes no verdict
     timed_out: bool = False
     hasty: bool = False  # it timed out before the subject had had its full time
     slow: bool = False  # some call took long
     signature: Signature = field(init=False)  # added by the client, which knows the scenario
 
     def resembles(self, other: Violation) -> bool:
-        return self.symptom == other.symptom or (self.gist is not None and self.gist == other.gist)
+        """Whether a shrinker may go from this to the other. A fault never shrinks into advice."""
+        alike = self.symptom == other.symptom or (self.gist is not None and self.gist == other.gist)
+        return alike and bool(self.advice or not other.advice)
 
     @property
     def is_hang(self) -> bool:

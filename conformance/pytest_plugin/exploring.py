@@ -98,7 +98,9 @@ def _explore(job: checking.Job, session: pytest.Session) -> Report:
             return Report(job.name, saved.kind, saved.seed, "replay", saved.durability, ())
         return checking.replay(job, saved)
     report, cases = checking.run(job), _selected(session)[job.name]
-    return replace(report, results=tuple(r for r in report.results if (r.rule, r.backend) in cases))
+    results = tuple(each for each in report.results if (each.rule, each.backend) in cases)
+    advice = tuple(each for each in report.advice if (each.rule, each.backend) in cases)
+    return replace(report, results=results, advice=advice)
 
 
 def _jobs(session: pytest.Session) -> int:

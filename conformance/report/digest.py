@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from conformance.core.results import Report, Result, Verdict
+from conformance.core.results import Advice, Report, Result, Verdict
 from conformance.report.text import counted
 
 FAILING = (Verdict.VIOLATED, Verdict.INCONCLUSIVE)
@@ -42,6 +42,11 @@ def failures(report: Report, verdicts: Collection[Verdict] = FAILING) -> list[Fa
             else:
                 found.append(Failure([result]))
     return found
+
+
+def advice(report: Report) -> list[Advice]:
+    """Once, though both back ends gave it."""
+    return list({(a.rule, a.reason, a.counterexample.message): a for a in report.advice}.values())
 
 
 def about(report: Report) -> str:

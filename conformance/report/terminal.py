@@ -10,7 +10,7 @@ from rich.text import Text
 from conformance.core.results import Report, Result, Verdict
 from conformance.core.rules import RULES
 from conformance.report import digest
-from conformance.report.text import describe, printable, score
+from conformance.report.text import describe, describe_advice, printable, score
 
 _STYLES = {
     Verdict.HOLDS: "green",
@@ -53,6 +53,9 @@ def print_report(report: Report) -> None:
         verdict = failure.first.verdict
         console.print(Text(f"\n{verdict.upper()} {failure.title}", _STYLES[verdict]))
         console.print(Text(describe(failure.first)))
+    for advice in digest.advice(report):
+        console.print(Text(f"\nADVICE {advice.rule}", "yellow"))
+        console.print(Text(describe_advice(advice)))
     for warning in report.warnings:
         console.print(Text(printable(f"\nwarning: {warning}"), "yellow"))
     took = f" in {report.seconds:.1f} s" if report.seconds else ""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from conformance.core.rules import RULES
 
 if TYPE_CHECKING:  # every command loads this module, and `audit` needs no results
-    from conformance.core.results import Counterexample, Result
+    from conformance.core.results import Advice, Counterexample, Result
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -39,6 +39,11 @@ def describe(result: Result) -> str:
     if result.verdict == "violated" and found and result.message != found[0].message:
         parts.insert(0, f"{result.message}. Mend the new one, or list a reason for each.")
     return printable("\n\n".join([RULES[result.rule].summary, *(parts or [result.message])]))
+
+
+def describe_advice(advice: Advice) -> str:
+    lines = _lines(advice.counterexample, "Here")
+    return printable("\n".join([f"This changes no verdict: {advice.reason}.", "", *lines]))
 
 
 def _lines(found: Counterexample, opening: str) -> Iterator[str]:

@@ -111,7 +111,12 @@ class Client(ABC):
 
     def marks(self, violation: Violation) -> set[str]:
         """Traits of a violation, any of which another sight of the same fault would share."""
-        return {violation.sign or violation.symptom, trigger(self.needs())}
+        error = [violation.got] if violation.got and violation.traceback else []
+        return {violation.sign or violation.symptom, trigger(self.needs()), *error}
+
+    def why_only_advice(self, violation: Violation) -> str | None:
+        """Why no promise supports a violation, if the scenario so far shows that none does."""
+        return None
 
     # Playing a scenario: whole, or a few steps at a time as a machine draws them.
 
@@ -162,6 +167,7 @@ class Client(ABC):
         """Add to the history. Raises if the scenario has to stop here."""
         self.history.append(entry)
         for violation in entry.check(self.checker):
+            violation.advice = violation.advice or self.why_only_advice(violation)
             violation.slow, violation.signature = self.sandbox.overran, self._signature(violation)
             if self._matters(violation):
                 raise violation

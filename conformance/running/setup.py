@@ -1,6 +1,6 @@
 """What the kit knows about a subject before it runs any scenario."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -64,8 +64,3 @@ class Setup:
         sandbox = Sandbox(self.subject, backend, forked=not self.cannot_fork, patience=patience)
         sandbox.grace, sandbox.virtual_time, sandbox.target = _GRACE, not real_time, self.target
         return sandbox
-
-    def stops_at(self, broken: Sequence[str], backend: str) -> bool:
-        """Whether a finding that breaks these rules ends the check."""
-        failing = (r for r in broken if not self.subject.reasons_known(r, backend))
-        return self.exit_first and not self.rules.isdisjoint(failing)

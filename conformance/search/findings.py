@@ -26,6 +26,7 @@ class Finding:
     scenario: tuple[Step, ...]
     counterexample: Counterexample
     slow: bool  # meeting it means waiting, for a timeout of the subject's or of the kit's
+    advice: str | None  # why it changes no verdict
 
     @classmethod
     def of(cls, client: Client, hit_rate: tuple[int, int]) -> Finding:
@@ -33,7 +34,14 @@ class Finding:
         assert found
         example = replace(client.counterexample(), hit_rate=hit_rate)
         steps = tuple(client.played)
-        return cls(found.rules, found.symptom, found.signature, steps, example, found.slow)
+        return cls(
+            found.rules, found.symptom, found.signature, steps, example, found.slow, found.advice
+        )
+
+    def ends_check(self, setup: Setup, backend: str) -> bool:
+        """Whether a check that stops at its first violation stops at this."""
+        failing = (rule for rule in self.rules if not setup.subject.reasons_known(rule, backend))
+        return setup.exit_first and not self.advice and not setup.rules.isdisjoint(failing)
 
     @property
     def player(self) -> str:
@@ -77,5 +85,5 @@ def finding_in(plays: list[Client]) -> Finding | None:
     return Finding.of(failed[0], (len(failed), len(plays))) if failed else None
 
 
-def under(rule: str) -> Callable[[Violation], bool]:
-    return lambda violation: rule in violation.rules
+def under(rule: str, *, or_advice: bool = True) -> Callable[[Violation], bool]:
+    return lambda violation: rule in violation.rules and (or_advice or not violation.advice)

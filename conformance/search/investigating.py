@@ -31,7 +31,7 @@ class Investigator:
         self._hosts_own: set[tuple[str, str]] = set()
 
     def violated(self, rule: str) -> bool:
-        return any(rule in finding.rules for finding in self.known)
+        return any(rule in each.rules and not each.advice for each in self.known)
 
     @property
     def expects_waits(self) -> bool:
@@ -47,7 +47,7 @@ class Investigator:
 
     def cause_of(self, violation: Violation) -> Finding | None:
         seen = violation.signature
-        for found in self._sure:
+        for found in (each for each in self._sure if violation.advice or not each.advice):
             elsewhere = found.player != seen.player and found.symptom == violation.symptom
             same_wait = found.slow and violation.hasty and found.signature.is_within(seen)
             if elsewhere or same_wait or found.signature.explains(seen):
@@ -80,7 +80,9 @@ class Investigator:
         sandbox.hasty = seen.slow or self.expects_waits  # the result is replayed with patience
 
         def resembles(other: Violation) -> bool:
-            return seen.resembles(other) or (seen.slow and other.hasty)
+            return seen.resembles(other) or (
+                seen.slow and other.hasty and bool(seen.advice or not other.advice)
+            )
 
         def still_fails(candidate: list[Step]) -> Scenario | None:
             assert trail[-1].violation
@@ -114,7 +116,8 @@ class Investigator:
                 break
         if surest is None or self._is_the_hosts(trail, surest):
             return None
-        known = (each for each in self._sure if each.signature.explains(surest.signature))
+        peers = (each for each in self._sure if surest.advice or not each.advice)
+        known = (each for each in peers if each.signature.explains(surest.signature))
         return next(known, None) or self._add(surest)
 
     def _replay(
@@ -122,8 +125,8 @@ class Investigator:
     ) -> Finding | None:
         assert suspect.violation
         sandbox = suspect.setup.sandbox(suspect.sandbox.backend, real_time=real_time)
-        rule = suspect.violation.rules[0]
-        return finding_in(play_again(suspect.setup, sandbox, client, suspect.played, under(rule)))
+        matters = under(suspect.violation.rules[0], or_advice=bool(suspect.violation.advice))
+        return finding_in(play_again(suspect.setup, sandbox, client, suspect.played, matters))
 
     def _is_the_hosts(self, trail: list[Client], found: Finding) -> bool:
         first, suspect = trail[0], trail[-1]
@@ -178,4 +181,4 @@ class _ShortEnough(Exception):
 
 
 def _kind(violation: Violation) -> tuple[str, str]:
-    return violation.signature.rule, violation.signature.sign
+    return violation.signature.rule, violation.signature.sign + " (advice)" * bool(violation.advice)

@@ -223,7 +223,7 @@ class Searcher:
 
     def begin(self, client_class: type[Client], sandbox: Sandbox) -> Client:
         """A client that stops only at a fault which is new. Raises `Enough` if none is wanted."""
-        if any(self.setup.stops_at(each.rules, self.backend) for each in self._investigator.known):
+        if any(each.ends_check(self.setup, self.backend) for each in self._investigator.known):
             raise Enough
         if self._setbacks >= _MOST_SETBACKS:
             self._give_up()

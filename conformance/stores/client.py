@@ -213,6 +213,9 @@ class StoreClient(Client):
             return [[Step("repeat", {"times": 12}, step.inner)]]
         return faults()[step.op].simpler(step, self.setup) if step.op in faults() else ()
 
+    def why_only_advice(self, violation: Violation) -> str | None:
+        return self.spec.why_only_advice(violation, self.played)
+
     def needs(self) -> Counter[str]:
         return super().needs() | self.checker.writes  # a step may stand for several writes
 

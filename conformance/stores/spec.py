@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 from conformance.core.scenario import Scenario, Step
 from conformance.core.values import same, source
+from conformance.core.violations import Violation
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,10 @@ class Spec[State](ABC):
 
     def promise(self, rule: str, call: Call | None) -> str | None:
         """For a framework: "documented: where" or "implied: why", for the last call."""
+        return None
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        """Why neither the framework's promises nor its own use support what these steps found."""
         return None
 
     def op(self, name: str) -> Op:
