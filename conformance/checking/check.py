@@ -95,6 +95,7 @@ def run(job: Job) -> Report:
 
     judgements = {b: _judge(job, setup, b, outcome) for b, outcome in outcomes.items()}
     results = tuple(result(rule, backend) for rule in rules for backend in skips)
+    fitting = setup.spec.warnings if setup.spec else ()
     return Report(
         subject=job.name,
         kind=setup.kind,
@@ -102,7 +103,7 @@ def run(job: Job) -> Report:
         profile=job.subject.profile,
         durability=job.subject.durability,
         results=results,
-        warnings=tuple(verdicts.unreproduced(job.subject, results)),
+        warnings=(*verdicts.unreproduced(job.subject, results), *fitting),
         advice=tuple(a for b in judgements if not skips[b] for a in judgements[b].advice()),
         seconds=time.monotonic() - started,
     )

@@ -18,6 +18,8 @@ from conformance.single_seams import searches as single_seams
 from conformance.single_seams.client import SeamClient
 from conformance.stores import searches as stores
 from conformance.stores.client import StoreClient
+from conformance.stores.programs import searches as programs
+from conformance.stores.programs.client import ProgramClient
 lazy from conformance.recipes.machine import recipe_machine
 lazy from conformance.runtimes.machine import run_machine
 lazy from conformance.search.machine import Machine, Owner, run_in_a_check
@@ -27,8 +29,14 @@ lazy from conformance.stores.machine import store_machine
 CLIENTS: dict[str, type[Client]] = {
     client.name: client for client in (StoreClient, RunClient, SeamClient, RecipeClient)
 }
+CLIENTS[ProgramClient.name] = ProgramClient
 
-_MEASURED = ("no-leaks", "loop-stays-free", "cost-stays-flat")  # by sweeps alone
+_MEASURED = (
+    "no-leaks",
+    "loop-stays-free",
+    "cost-stays-flat",
+    "framework-agrees",
+)  # not by machines
 
 
 def main_client(setup: Setup) -> type[Client]:
@@ -65,6 +73,7 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
         yield Search(half, rules, main_client(setup), _run_machine, last_wave, random=True)
     if setup.spec:
         yield from stores.searches(setup)
+        yield from programs.searches(setup)
     if is_seam:
         yield from single_seams.searches(setup)
     if is_seam or setup.kind == "runtime":

@@ -297,6 +297,15 @@ _CATALOGUE = (
         "`fsync` the file before returning, and its folder after creating or renaming it.",
     ),
     Rule(
+        "framework-agrees",
+        "Storage",
+        {"langgraph", "openai-session", "adk-session", "pydantic-step-store"},
+        "A program of the real framework gives the same results as over its in-memory store.",
+        "Small programs with a scripted model run over both, with restarts in between. Their "
+        "results, what the model is shown and all that is read back must be the same.",
+        "Store whatever the framework sends, whole, with the framework's own serializer.",
+    ),
+    Rule(
         "cost-stays-flat",
         "Storage",
         STORAGE,

@@ -36,12 +36,31 @@ def installed_version(distribution: str) -> str | None:
     return next((each.version for each in metadata.distributions(name=distribution)), None)
 
 
-def require_version(distribution: str, since: str, before: str) -> None:
+def require_version(distribution: str, since: str) -> None:
     installed = installed_version(distribution)
-    if installed is None or not _release(since) <= _release(installed) < _release(before):
-        wanted = f"{distribution}>={since},<{before}"
+    if installed is None or _release(installed) < _release(since):
+        wanted = f"{distribution}>={since}"
         found = f"{installed} is installed" if installed else "it is not installed"
         raise UsageError(f"this kind is checked against {wanted}, but {found}: install '{wanted}'")
+
+
+def if_newer(distribution: str, major: int) -> list[str]:
+    """A warning, if the installed release is past the last major version that the kit knows."""
+    installed = installed_version(distribution)
+    if installed is None or _release(installed)[0] <= major:
+        return []
+    return [
+        f"{distribution} {installed} is newer than the {major}.x that this kit knows: "
+        "a violation may come from a change in its protocol"
+    ]
+
+
+def why_no_programs(distribution: str, since: str) -> dict[str, str]:
+    """For `Spec.not_applicable`, as an adapter need not depend on the whole of its framework."""
+    installed = installed_version(distribution)
+    if installed and _release(installed) >= _release(since):
+        return {}
+    return {"framework-agrees": f"install '{distribution}>={since}' to run programs over it"}
 
 
 def _release(version: str) -> list[int]:

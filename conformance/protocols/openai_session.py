@@ -45,14 +45,19 @@ _OPS = (
 class OpenAISessionSpec(Spec[Histories]):
     noun = "sessions"
     warm_up = (step("add_items"),)
+    program = "conformance.protocols.openai_program:RunnerProgram"
 
     default_limit: int | None = None  # from the session's settings
+    compacts: bool = False
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
         if frameworks.installed_version("openai-agents"):  # a session need not depend on the SDK
-            frameworks.require_version("openai-agents", "0.2", "1")
-        return cls(getattr(getattr(subject, "session_settings", None), "limit", None))
+            frameworks.require_version("openai-agents", "0.2")
+        return cls(
+            getattr(getattr(subject, "session_settings", None), "limit", None),
+            hasattr(subject, "run_compaction"),
+        )
 
     @classmethod
     @asynccontextmanager
@@ -76,6 +81,16 @@ class OpenAISessionSpec(Spec[Histories]):
     @property
     def newest_page(self) -> Step:
         return step("get_items", limit=2)
+
+    @property
+    def not_applicable(self) -> Mapping[str, str]:
+        if self.compacts:  # which would change the items, and may call a paid model
+            return {"framework-agrees": "the Runner would have it compact its history"}
+        return frameworks.why_no_programs("openai-agents", "0.6")
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return frameworks.if_newer("openai-agents", 0)
 
     def empty(self) -> Histories:
         return {}

@@ -42,7 +42,7 @@ def searches(setup: Setup) -> Iterator[Search]:
             sweep("pairs of faults", _FAULTS, lambda each: drawn.pairs_of_faults(each), 2),
         ):
             yield replace(search, random=True)
-    if setup.budget.thorough and setup.kind in ("store", "journal"):
+    if setup.budget.thorough and (setup.kind in ("store", "journal") or spec.program):
         yield sweep("a long log", "reads-match-writes paging-is-exact", sweeps.long_log, wave=2)
     yield sweep("repeated failures", "failed-write-is-atomic no-hang", wear.failed_writes, wave=2)
     yield sweep("cost", "cost-stays-flat", sweeps.costs, wave=2)

@@ -81,6 +81,9 @@ class Spec[State](ABC):
     # The arguments of the plainest write that together say where it is stored, outermost first.
     address: ClassVar[tuple[str, ...]] = ("key",)
 
+    # "module:class" of the `Program` that runs the real framework over the subject, if any.
+    program: ClassVar[str | None] = None
+
     subscribes: bool = False
 
     @classmethod
@@ -123,6 +126,11 @@ class Spec[State](ABC):
     def not_applicable(self) -> Mapping[str, str]:
         """The rules that cannot apply to this subject, and why."""
         return {}
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """What a reader of the report should know about how the spec was fitted."""
+        return ()
 
     @property
     def native_ids(self) -> Sequence[str]:

@@ -29,6 +29,7 @@ class AdkSessionSpec(Spec[Service]):
     noun = "service"
     address = ("app", "user", "key")
     warm_up = (step("append_event"),)
+    program = "conformance.protocols.adk_session.program:RunnerProgram"
 
     epoch: float = 0.0  # events are stamped from here on, later than any session's creation
     lacks: frozenset[str] = frozenset()
@@ -36,7 +37,7 @@ class AdkSessionSpec(Spec[Service]):
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
-        frameworks.require_version("google-adk", "2.17", "3")
+        frameworks.require_version("google-adk", "1.20")
         from conformance.protocols.adk_session.driver import Driver, lacking
 
         spec = cls(float(int(time.time()) + _DAY))
@@ -75,6 +76,10 @@ class AdkSessionSpec(Spec[Service]):
     @property
     def newest_page(self) -> Step:
         return step("get_session", recent=2)
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return frameworks.if_newer("google-adk", 2)
 
     def empty(self) -> Service:
         return Service()

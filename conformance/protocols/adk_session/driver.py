@@ -1,24 +1,21 @@
 """Makes the calls, with ADK's own types. It is imported only once its version is known to fit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from google.adk.errors import SessionPersistenceError, StaleSessionError
-from google.adk.errors.already_exists_error import AlreadyExistsError
-from google.adk.errors.session_not_found_error import SessionNotFoundError
+from google.adk import errors
 from google.adk.events.event import Event
 from google.adk.sessions.base_session_service import BaseSessionService, GetSessionConfig
 
 from conformance.protocols import frameworks
 from conformance.protocols.adk_session import model
-from conformance.stores.spec import Call, Caller
+from conformance.stores.spec import Call, Caller, Refused
 
-_REFUSALS: dict[type, Any] = {
-    AlreadyExistsError: model.EXISTS,
-    StaleSessionError: model.STALE,
-    SessionNotFoundError: model.GONE,
-}
+# By the name of the error's class, as not every release has each.
+_REFUSALS = {each.error: each for each in (model.EXISTS, model.STALE, model.GONE)}
+_SAYS_STALE = re.compile("stale|modified in storage")
 _ID_ENDING = "-0000-4000-8000-000000000000"
 _HIGHEST_ID = 0xFFFFFFFF  # ids descend, so that an order by id is never the order of appending
 _ACTIONS = ("artifact_delta", "transfer_to_agent")
@@ -30,7 +27,7 @@ _FIELDS = {
 
 async def lacking(service: Any) -> frozenset[str]:
     """The optional methods that it has not got. The inherited batch is a loop, and not atomic."""
-    loop = BaseSessionService.append_events
+    loop = getattr(BaseSessionService, "append_events", None)
     lacks = {"append_events"} if getattr(type(service), "append_events", loop) is loop else set()
     with frameworks.trying():
         try:
@@ -51,11 +48,8 @@ class Driver:
         try:
             return await self._perform(call, caller, epoch)
         except Exception as error:
-            # A buffering service reports a refusal late, as the cause of its own error.
-            refusal = error.__cause__ if isinstance(error, SessionPersistenceError) else error
-            for kind, answer in _REFUSALS.items():
-                if isinstance(refusal, kind):
-                    return answer
+            if refusal := _refusal_in(error):
+                return refusal
             raise
 
     async def _perform(self, call: Call, caller: Caller, epoch: float) -> Any:
@@ -106,7 +100,7 @@ class Driver:
                 await flush(**address)  # until then, a buffering service has promised nothing
         except (ValueError, LookupError) as error:
             # ADK does not say what an append to a deleted session raises.
-            if type(error) not in _REFUSALS and not await self.service.get_session(**address):
+            if not _refusal_in(error) and not await self.service.get_session(**address):
                 return model.GONE
             raise
         # A service may also bring the copy up to date, so only our own changes are looked for.
@@ -122,6 +116,15 @@ class Driver:
         for each in ids:
             await self.service.delete_session(**owner, session_id=each)
         return {"different ids": ids[0] != ids[1], "found by them": all(found)}
+
+
+def _refusal_in(error: BaseException) -> Refused | None:
+    names = [cls.__name__ for cls in type(error).__mro__]
+    if "SessionPersistenceError" in names and error.__cause__:
+        return _refusal_in(error.__cause__)  # a buffering service reports a refusal late
+    if not hasattr(errors, "StaleSessionError") and _SAYS_STALE.search(str(error)):
+        return model.STALE if isinstance(error, ValueError) else None  # as ADK 1 says it
+    return next((_REFUSALS[name] for name in names if name in _REFUSALS), None)
 
 
 def _config(args: Mapping[str, Any], epoch: float) -> GetSessionConfig | None:

@@ -1,14 +1,14 @@
 """LangGraph's `BaseCheckpointSaver`, through its async methods and its sync ones.
 
 Left open by LangGraph, and so not checked: order across threads and namespaces, `list` given a
-checkpoint's id, the parent of a checkpoint whose parent was removed, and the methods marked beta.
+checkpoint's id, and the parent of a checkpoint whose parent was removed.
 The serializer turns a lone surrogate into "?" on purpose.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import same, source
@@ -34,12 +34,16 @@ class LangGraphSpec(Spec[Threads]):
     noun = "saver"
     address = ("key", "ns")
     warm_up = (step("put"), step("put_writes"), step("put", ns=choices.CHILD))
+    program = "conformance.protocols.langgraph.program:GraphProgram"
 
     can: Abilities = field(default_factory=Abilities)
 
     @classmethod
-    async def fit(cls, subject: Any) -> Self:
-        return cls(await Abilities.of(subject))
+    async def fit(cls, subject: Any) -> LangGraphSpec:
+        from conformance.protocols.langgraph.latest_only import LatestOnlySpec
+
+        can = await Abilities.of(subject)
+        return LatestOnlySpec(can) if can.latest_only else cls(can)
 
     @property
     def ops(self) -> Sequence[Op]:
@@ -56,12 +60,23 @@ class LangGraphSpec(Spec[Threads]):
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
         cases = [[s for s in case if s.op not in self.can.lacks] for case in choices.HARD_CASES]
-        return {"reads-match-writes": cases, "paging-is-exact": choices.HARD_PAGES}
+        return {
+            "reads-match-writes": cases,
+            "paging-is-exact": choices.HARD_PAGES,
+            "values-round-trip": choices.HARD_VALUES,
+        }
 
     @property
     def not_applicable(self) -> Mapping[str, str]:
         rules = ("cancel-is-atomic", "cancel-passes-through", "loop-stays-free")
-        return dict.fromkeys(rules if self.can.sync_only else (), "it has only sync methods")
+        reasons = dict.fromkeys(rules if self.can.sync_only else (), "it has only sync methods")
+        if not self.can.is_subclass:
+            reasons["framework-agrees"] = "a graph takes only a subclass of BaseCheckpointSaver"
+        return reasons | frameworks.why_no_programs("langgraph", "0.6")
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return frameworks.if_newer("langgraph-checkpoint", 4)
 
     def empty(self) -> Threads:
         return {}

@@ -7,8 +7,10 @@ from typing import Any, Self
 import anyio
 
 from conformance.protocols import frameworks
+from conformance.protocols.langgraph import choices
 from conformance.protocols.langgraph.driver import Driver, config_for
 from conformance.stores.commands import LentCaller
+from conformance.stores.spec import Call, Serials
 
 _NOBODY = "00000000-0000-4000-8000-000000000000"  # neither a thread nor a run that exists
 _REQUIRED = ("put", "put_writes", "get_tuple", "list")
@@ -29,10 +31,13 @@ class Abilities:
     lists_all_threads: bool = True
     sorts_writes: bool = True
     version_style: str = "int"
+    is_subclass: bool = True  # of `BaseCheckpointSaver`, without which no graph takes it
+    has_transcripts: bool = False
+    latest_only: bool = False  # by design, it keeps no history
 
     @classmethod
     async def of(cls, saver: Any) -> Self:
-        frameworks.require_version("langgraph-checkpoint", "3", "5")
+        frameworks.require_version("langgraph-checkpoint", "2")
         from langgraph.checkpoint import base
 
         read = config_for(_NOBODY, "")
@@ -55,14 +60,34 @@ class Abilities:
         with frameworks.trying():
             version = saver.get_next_version(None, None)
         dotted = isinstance(version, str) and "." in version
+        style = "dotted" if dotted else type(version).__name__
         return cls(
             sync_only=sync_only,
             also_sync=frozenset(twins if both else ()),
             lacks=frozenset(lacks),
             lists_all_threads=not isinstance(refusal, NotImplementedError | ValueError),
             sorts_writes=hasattr(base, "writes_sort_key"),
-            version_style="dotted" if dotted else type(version).__name__,
+            version_style=style,
+            latest_only=await _keeps_only_the_latest(driver, style),
+            is_subclass=isinstance(saver, base.BaseCheckpointSaver),
+            has_transcripts=_overrides(saver, "get_transcript" if sync_only else "aget_transcript"),
         )
+
+
+async def _keeps_only_the_latest(driver: Driver, version_style: str) -> bool:
+    """Whether, of three checkpoints, every read gives the last or nothing. A saver that loses
+    history in one kind of read and not in another has a fault, and not a design."""
+    plan = choices.Plan({}, "fitting", Serials(), version_style)
+    for _ in range(3):
+        plan.put(ns="", parent="latest", changes="all", metadata=0, value=0, arrives="in order")
+    with frameworks.trying():
+        for call in plan.calls:
+            await driver.perform(call, LentCaller())
+        reads = (Call("get_tuple", "fitting", {"ns": "", "id": each}) for each in (None, 1, 2))
+        latest, *older = [await driver.perform(read, LentCaller()) for read in reads]
+        listed = await driver.list(config_for("fitting", ""), {}, LentCaller())
+        return latest["id"] == 3 and len(listed) == 1 and not any(e and e["id"] < 3 for e in older)
+    return False
 
 
 async def _error_of(call: Awaitable[Any]) -> Exception | None:
@@ -78,6 +103,11 @@ def _is_missing(error: Exception | None) -> bool:
     # The second is a saver that has no async methods and does not inherit the base's.
     absent = isinstance(error, AttributeError) and error.name == "aget_tuple"
     return isinstance(error, NotImplementedError) or absent
+
+
+def _overrides(saver: Any, name: str) -> bool:
+    owners = (cls.__name__ for cls in type(saver).__mro__ if name in vars(cls))
+    return next(owners, "BaseCheckpointSaver") != "BaseCheckpointSaver"
 
 
 def _has_twin(saver: Any, name: str) -> bool:

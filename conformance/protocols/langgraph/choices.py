@@ -139,6 +139,7 @@ HARD_PAGES = (  # the limit counts what the filter and the cursor leave
     [step("put", metadata=1), step("put"), step("list", filter={"source": "input"}, limit=1)],
     [step("put"), step("put"), step("list", before="latest", limit=1)],
 )
+HARD_VALUES = ([step("put", metadata_holds="messages")],)
 _DEFAULTS = {op.name: {name: pool[0] for name, pool in op.pools.items()} for op in OPS}
 
 
@@ -171,6 +172,9 @@ class Plan:
             versions.pop("y", None)
         saved = {"values": values, "versions": versions, "metadata": _METADATA[metadata]}
         self._add("put", ns=ns, id=number, parent=parent_id, changed=changed, **saved)
+        if holds := more.get("metadata_holds"):
+            args = {**self.calls[-1].args, "metadata_holds": holds}
+            self.calls[-1] = Call("put", self.key, args, tests="values-round-trip")
 
     def put_writes(self, ns: str, to: str, task: int, batch: str, times: int, value: Any) -> None:
         if not self._thread.ids(ns):

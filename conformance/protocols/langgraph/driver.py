@@ -13,6 +13,7 @@ import anyio.to_thread
 from conformance.stores.spec import Call, Caller
 
 _PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
+_OPTIONAL = (*_PLACE, "writes")
 _CHECKPOINT_ID = "1f000000-0000-6000-8000-"
 _TASK_ID = "7a5c0000-0000-5000-8000-"
 _LOST_TO_A_RIVAL = ("40001", "40P01")  # SQL states: a serialization failure, and a deadlock
@@ -29,13 +30,13 @@ class Driver:
 
     async def perform(self, call: Call, caller: Caller) -> Any:
         key, args = call.key, call.args
-        config = config_for(key, args.get("ns"), args.get("id"))
+        config = _as_in_a_run(config_for(key, args.get("ns"), args.get("id")))
         match call.op:
             case "put":
                 checkpoint = caller.owns(_checkpoint(args))
                 changed = {name: args["versions"][name] for name in args["changed"]}
-                parent = config_for(key, args["ns"], args["parent"])
-                metadata = caller.owns(args["metadata"])
+                parent = _as_in_a_run(config_for(key, args["ns"], args["parent"]))
+                metadata = caller.owns(args["metadata"] | _old_metadata(args))
                 return _place(await self.call("put", parent, checkpoint, metadata, changed))
             case "put_writes":
                 path = {"task_path": args["task_path"]} if args["task_path"] else {}
@@ -105,6 +106,22 @@ def config_for(thread: str, ns: str | None = None, number: int | None = None) ->
     return {"configurable": {name: value for name, value in place if value is not None}}
 
 
+def _as_in_a_run(config: dict[str, Any]) -> dict[str, Any]:
+    """A graph passes its whole config, with objects that cannot be stored."""
+    configurable = config["configurable"] | {"__pregel_runtime": object()}
+    extras = {"tags": [], "metadata": {}, "callbacks": None, "recursion_limit": 25}
+    return extras | {"configurable": configurable}
+
+
+def _old_metadata(args: Mapping[str, Any]) -> dict[str, Any]:
+    """Before 0.5, LangGraph put each node's output in the metadata too."""
+    if "metadata_holds" not in args:
+        return {}
+    from langchain_core.messages import AIMessage
+
+    return {"writes": {"node": {"messages": [AIMessage("hello")]}}}
+
+
 async def _in_thread(function: Callable[[], Any]) -> Any:
     thread = _looping_thread.get()
     return await anyio.to_thread.run_sync(thread.submit(function).result if thread else function)
@@ -165,8 +182,8 @@ def _view(found: Any) -> dict[str, Any]:
         "parent": parent["id"],
         "values": checkpoint.get("channel_values"),
         "versions": checkpoint.get("channel_versions", {}),
-        # A saver may add the config's own keys to the metadata.
-        "metadata": {k: v for k, v in (found.metadata or {}).items() if k not in _PLACE},
+        # A saver may add the config's own keys to the metadata, and may drop its "writes".
+        "metadata": {k: v for k, v in (found.metadata or {}).items() if k not in _OPTIONAL},
         "writes": [[_number(_TASK_ID, task), *rest] for task, *rest in found.pending_writes or ()],
     }
     # The remaining fields follow from those, so they show only where they are wrong.

@@ -34,12 +34,13 @@ _SHOWN = ("run_id", "tool_call_id", "status", "state", "parent_run_id", "convers
 class StepStoreSpec(Spec[Runs]):
     noun = "store"
     warm_up = (step("append_event"), step("save_snapshot"), step("record_tool_effect"))
+    program = "conformance.protocols.step_store.program:AgentProgram"
 
     drops_late_snapshots: bool = False
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
-        frameworks.require_version("pydantic-ai-harness", "0.81", "2")
+        frameworks.require_version("pydantic-ai-harness", "0.81")
         if missing := [op.name for op in choices.OPS if not hasattr(subject, op.name)]:
             name = type(subject).__name__
             raise UsageError(
@@ -71,6 +72,10 @@ class StepStoreSpec(Spec[Runs]):
     def native_ids(self) -> Sequence[str]:
         """`StepPersistence` encodes an agent's name and the run's id, in up to 200 characters."""
         return tuple("sp-" + "OTpsaWJyYXJpYW4w" * 12 + ending for ending in ("MTk_A", "MTk_a", "M"))
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return frameworks.if_newer("pydantic-ai-harness", 1)
 
     def empty(self) -> Runs:
         return {}
