@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
+    ExitStack,
     asynccontextmanager,
     contextmanager,
     suppress,
@@ -233,7 +234,8 @@ async def opened(factory: Factory, path: Path, **extra: Any) -> AsyncIterator[An
             entered = stack.enter_context(made)
         elif close := getattr(made, "aclose", None) or getattr(made, "close", None):
             stack.push_async_callback(call_either, close)
-        yield made if entered is None else entered
+        # Entering an older `InMemorySaver` gives the `ExitStack` that it keeps.
+        yield made if entered is None or isinstance(entered, ExitStack) else entered
 
 
 async def call_either(function: Callable[..., Awaitable[Any] | Any], *args: Any) -> Any:

@@ -1,10 +1,11 @@
-"""A LangGraph saver unlike the published ones: async only, with every optional method."""
+"""LangGraph savers unlike the published ones: async with every optional method, and shallow."""
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio.to_thread
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.memory import InMemorySaver
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS checkpoints (
@@ -137,3 +138,16 @@ class QueuedSaver(BaseCheckpointSaver):
             (f"INSERT INTO {table} SELECT ?, {rest} FROM {table} WHERE thread = ?", target, source)
             for table, rest in columns.items()
         ]
+
+
+class LatestOnly(InMemorySaver):
+    """It keeps no history, on purpose."""
+
+    def __init__(self, path):
+        super().__init__()
+
+    def put(self, config, checkpoint, metadata, new_versions):
+        thread, ns, _ = place_of(config)
+        saved = super().put(config_of(thread, ns, None), checkpoint, metadata, new_versions)
+        self.storage[thread][ns] = dict([max(self.storage[thread][ns].items())])
+        return saved

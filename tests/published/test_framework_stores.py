@@ -110,9 +110,9 @@ def test_a_session_factory_may_refuse_an_odd_id():
 @pytest.mark.parametrize(
     ("factory", "wanted"),
     [
-        (openai_agents.sqlite_session, "openai-agents>=0.2,<1"),
-        (adk.in_memory_service, "google-adk>=2.17,<3"),
-        (pydantic_harness.in_memory_store, "pydantic-ai-harness>=0.81,<2"),
+        (openai_agents.sqlite_session, "openai-agents>=0.2"),
+        (adk.in_memory_service, "google-adk>=1.22"),
+        (pydantic_harness.in_memory_store, "pydantic-ai-harness>=0.81"),
     ],
 )
 def test_an_unsupported_version_is_a_usage_error(factory, wanted, monkeypatch):

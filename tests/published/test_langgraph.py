@@ -7,14 +7,16 @@ import conformance
 from conformance import Verdict
 from conformance.protocols import frameworks
 from tests.commands import kit
-from tests.correct.plain_savers import QueuedSaver
+from tests.correct.plain_savers import LatestOnly, QueuedSaver, place_of
 from tests.published import langgraph_savers as savers
 from tests.published.namespaces import drop_schema
 from tests.servers import needs_postgres
 
+OPTIONS = {"profile": "quick", "backends": ["asyncio"], "seed": 1}
+
 
 def check(factory, *rules, **options):
-    options = {"profile": "quick", "backends": ["asyncio"], "seed": 1} | options
+    options = OPTIONS | options
     return {r.rule: r for r in conformance.check(factory, rules=rules, **options).results}
 
 
@@ -65,8 +67,46 @@ def test_a_fault_in_only_the_sync_twin_is_found():
     assert "saver.delete_thread('a')" in result.steps
 
 
-def test_an_unsupported_version_is_a_usage_error(monkeypatch):
-    monkeypatch.setattr(frameworks, "installed_version", lambda distribution: "2.1.0")
+def test_messages_in_metadata_may_not_be_refused():
+    (result,) = check(savers.sqlite_saver, "values-round-trip", exit_first=True).values()
 
-    with pytest.raises(conformance.UsageError, match=r"langgraph-checkpoint>=3,<5, but 2\.1\.0"):
+    assert "AIMessage is not JSON serializable" in result.counterexamples[0].got
+
+
+def test_a_saver_may_keep_only_the_latest_checkpoint():
+    rules = ["reads-match-writes", "framework-agrees", "paging-is-exact"]
+    report = conformance.check(LatestOnly, rules=rules, durability="none", **OPTIONS)
+
+    assert [each.verdict for each in report.results] == ["holds", "skipped", "holds"]
+    assert "only the latest checkpoint" in report.warnings[0]
+
+
+def test_one_that_keeps_only_the_latest_must_keep_writes_that_came_early():
+    class Tidy(LatestOnly):
+        def put(self, config, checkpoint, metadata, new_versions):
+            for place in [*self.writes]:
+                if place[:2] == place_of(config)[:2] and place[2] != checkpoint["id"]:
+                    del self.writes[place]
+            return super().put(config, checkpoint, metadata, new_versions)
+
+    (result,) = check(Tidy, "reads-match-writes", durability="none", exit_first=True).values()
+
+    assert "'early'" in result.counterexamples[0].wanted
+
+
+def test_too_old_a_version_is_a_usage_error(monkeypatch):
+    monkeypatch.setattr(frameworks, "installed_version", lambda distribution: "1.0.12")
+
+    with pytest.raises(conformance.UsageError, match=r"langgraph-checkpoint>=2, but 1\.0\.12"):
         check(savers.in_memory_saver, durability="none")
+
+
+def test_an_unknown_newer_version_is_tried_with_a_warning(monkeypatch):
+    monkeypatch.setattr(frameworks, "installed_version", lambda distribution: "9.0.0")
+
+    report = conformance.check(
+        savers.in_memory_saver, rules="no-aliasing", durability="none", **OPTIONS
+    )
+
+    assert report.ok
+    assert "langgraph-checkpoint 9.0.0 is newer" in report.warnings[0]

@@ -34,11 +34,12 @@ class AdkSessionSpec(Spec[Service]):
     epoch: float = 0.0  # events are stamped from here on, later than any session's creation
     lacks: frozenset[str] = frozenset()
     fences: bool = False  # it refuses an append through a stale copy
+    sorts_listings: bool = True  # ADK 1 promises no order
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
-        frameworks.require_version("google-adk", "1.20")
-        from conformance.protocols.adk_session.driver import Driver, lacking
+        frameworks.require_version("google-adk", "1.22")
+        from conformance.protocols.adk_session.driver import PROMISES_AN_ORDER, Driver, lacking
 
         spec = cls(float(int(time.time()) + _DAY))
         driver, answer = Driver(subject), None
@@ -46,7 +47,8 @@ class AdkSessionSpec(Spec[Service]):
         with frameworks.trying():
             for call in rivalry.calls("append_event"):
                 answer = await spec.perform(driver, call, LentCaller())
-        return replace(spec, lacks=await lacking(subject), fences=answer == model.STALE)
+        lacks, fences = await lacking(subject), answer == model.STALE
+        return replace(spec, lacks=lacks, fences=fences, sorts_listings=PROMISES_AN_ORDER)
 
     @classmethod
     @asynccontextmanager
@@ -116,7 +118,8 @@ class AdkSessionSpec(Spec[Service]):
         return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)
 
     def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
-        times = [each[3] for each in got] if call.op == "list_sessions" else []
+        judged = call.op == "list_sessions" and self.sorts_listings
+        times = [each[3] for each in got] if judged else []
         return None if times == sorted(times) else "the sessions are not listed oldest first"
 
     def describe(self, call: Call) -> str:

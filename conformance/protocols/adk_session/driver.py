@@ -13,6 +13,8 @@ from conformance.protocols import frameworks
 from conformance.protocols.adk_session import model
 from conformance.stores.spec import Call, Caller, Refused
 
+PROMISES_AN_ORDER = "oldest" in (BaseSessionService.list_sessions.__doc__ or "")
+
 # By the name of the error's class, as not every release has each.
 _REFUSALS = {each.error: each for each in (model.EXISTS, model.STALE, model.GONE)}
 _SAYS_STALE = re.compile("stale|modified in storage")

@@ -32,6 +32,7 @@ _TURNS = {
 }
 _OWNER = {"app_name": "app", "user_id": "ann"}
 _CONFIRMATION = "adk_request_confirmation"
+_API_KEY = {"auth_scheme": {"type": "apiKey", "in": "header", "name": "key"}}
 _RUN = step("run")
 
 
@@ -99,10 +100,10 @@ class RunnerProgram(Program):
                 user_id="ann", session_id=key, rewind_before_invocation_id=turns[-back:][0]
             )
             await self._flush()
-        return {"state": (await self._session(key)).state}
+        return {"state": _state(await self._session(key))}
 
     async def append_every_field(self, key: str) -> None:
-        event = Event.model_validate_json(_every_field())
+        event = Event.model_validate_json(every_field())
         await self.store.service.append_event(await self._session(key), event)
         await self._flush()
 
@@ -111,7 +112,7 @@ class RunnerProgram(Program):
         # ADK stamps a request for confirmation after the event that it appends next. A service may
         # sort the two by time, as long as the model is shown the same.
         return {
-            "state": session.state,
+            "state": _state(session),
             "events": [_view(each) for each in session.events if not _asked(each)],
             "confirmations": [_view(each) for each in session.events if _asked(each)],
         }
@@ -197,7 +198,7 @@ class _Scripted(BaseLlm):
 
 
 @cache
-def _every_field() -> str:
+def every_field() -> str:
     """As JSON, so that it holds nothing which ADK's own serializer would change."""
     parts = [
         {name: filling.filled(field.annotation, name=name)}  # a part is one of these, not all
@@ -209,11 +210,13 @@ def _every_field() -> str:
     return event.model_dump_json(exclude={"id", "timestamp"})
 
 
-_API_KEY = {"auth_scheme": {"type": "apiKey", "in": "header", "name": "key"}}
-
-
 def _asked(event: Event) -> list[types.FunctionCall]:
     return [call for call in event.get_function_calls() if call.name == _CONFIRMATION]
+
+
+def _state(session: Any) -> dict[str, Any]:
+    """A rewind removes a key by setting it to `None`."""
+    return {name: value for name, value in session.state.items() if value is not None}
 
 
 def _view(event: Event) -> Any:

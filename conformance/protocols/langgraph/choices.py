@@ -125,7 +125,9 @@ _READS_NEXT_DOOR = [  # real ids, in the threads and namespaces either side of t
     step("get_tuple", key=key, ns=ns, id=number)
     for key, ns, number in product("abc", _NAMESPACES[:3], (1, 2))
 ]
+EARLY_WRITES = [step("put"), step("put", arrives="after writes")]
 HARD_CASES = (  # each takes several arguments at once, and sweeps vary one at a time
+    EARLY_WRITES,
     [step("put_writes", task=task, batch=batch) for task in _TASK_PATHS for batch in _BATCHES],
     [step("put"), step("put"), step("put", parent="first"), step("put", changes="x")],
     [step("put", key="b"), step("put", key="b", ns=CHILD), *_READS_NEXT_DOOR],
@@ -156,6 +158,9 @@ class Plan:
         self.calls: list[Call] = []
 
     def put(self, ns: str, parent: str, changes: str, metadata: int, **more: Any) -> None:
+        if more["arrives"] == "after writes":
+            self._put_after_its_writes()
+            return
         parent_id = self._pick(ns, parent)
         before = self._thread.checkpoints.get((ns, parent_id or 0), {"values": {}, "versions": {}})
         number = self.serials.next("checkpoint", self.key)
@@ -244,6 +249,14 @@ class Plan:
 
     def _put_first(self, **choices: Any) -> None:
         self.put(**_DEFAULTS["put"] | choices, value=[self.serials.next()])
+
+    def _put_after_its_writes(self) -> None:
+        """A graph runs on while its checkpoints queue up, so writes can overtake several."""
+        self._put_first()
+        self._put_first()
+        self.put_writes(**_DEFAULTS["put_writes"], value="early")
+        writes = self.calls.pop()
+        self.calls.insert(-2, writes)
 
     def _pick(self, ns: str, which: str | None) -> int | None:
         ids = self._thread.ids(ns)

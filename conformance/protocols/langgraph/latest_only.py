@@ -33,7 +33,10 @@ class LatestOnlySpec(LangGraphSpec):
 
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
-        return {"values-round-trip": choices.HARD_VALUES}
+        return {
+            "reads-match-writes": [choices.EARLY_WRITES],
+            "values-round-trip": choices.HARD_VALUES,
+        }
 
     @property
     def not_applicable(self) -> Mapping[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pydantic_ai import Agent, BinaryContent, ModelRetry, RunContext, messages
+from pydantic_ai import Agent, BinaryImage, ModelRetry, RunContext, messages
 from pydantic_ai.models.function import AgentInfo, FunctionModel
 from pydantic_ai_harness import step_persistence as harness
 
@@ -61,7 +61,7 @@ class AgentProgram(Program):
                 history = await harness.continue_run(self.store, run_id=run.run_id)
         prompt: list[Any] = [f"turn {self.turn}"]
         if turn == "image":
-            prompt.append(BinaryContent(b"\x89PNG\x00\xff" * 20_000, media_type="image/png"))
+            prompt.append(BinaryImage(b"\x89PNG\x00\xff" * 20_000, media_type="image/png"))
         shown: list[Any] = []
         with suppress(_ToolFailed):
             agent = self._agent(f"run-{self.turn}", turn, shown)

@@ -71,7 +71,7 @@ def _narrowed(got: Any, wanted: Any) -> tuple[Any, Any]:
         ours, theirs = ({key: pair[side] for key, pair in pairs.items()} for side in (0, 1))
         return (ours, theirs) if difference(ours, theirs) else (got, wanted)
     if isinstance(got, list) and isinstance(wanted, list) and len(got) == len(wanted):
-        items = list(map(_narrowed, got, wanted))
+        items = list(map(_narrowed, got, wanted, strict=True))
         return [pair[0] for pair in items], [pair[1] for pair in items]
     return got, wanted
 

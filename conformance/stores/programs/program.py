@@ -74,6 +74,8 @@ def as_data(value: Any) -> Any:
             return _UUID.sub("<uuid>", value)
         case float() if _is_recent(value):
             return "<now>"
+        case float() if value.is_integer():  # a float field's default may be 0, and read back 0.0
+            return int(value)
         case datetime() if value.tzinfo:
             moment = value.astimezone(UTC).isoformat()
             return "<now>" if _is_recent(value.timestamp()) else f"datetime({moment})"

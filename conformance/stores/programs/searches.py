@@ -21,7 +21,11 @@ def _explore(searcher: Searcher) -> None:
         searcher.outcome.tally.untried[RULE] = "the framework's own loop is run on asyncio"
         return
     spec, budget = searcher.setup.spec, searcher.budget
-    program = program_of(spec)
+    try:
+        program = program_of(spec)
+    except ImportError as error:
+        searcher.outcome.tally.untried[RULE] = f"programs do not run on this release: {error}"
+        return
     restarts = searcher.setup.durable and not searcher.violated("survives-reopen")
     tours = (*program.tours(spec), *(program.long_tours(spec) if budget.thorough else ()))
     lost = 0
@@ -31,7 +35,7 @@ def _explore(searcher: Searcher) -> None:
         lost += searcher.play(*steps).checker.has_lost_track
     if 2 * lost >= len(tours):
         tally = searcher.outcome.tally
-        tally.doubts[RULE] = f"most programs do not run on this release: {tally.notes[RULE]}"
+        tally.untried[RULE] = f"most programs do not run on this release: {tally.notes[RULE]}"
     for _ in range(budget.examples // 2):
         searcher.play(*_drawn(searcher, restarts=restarts))
 
