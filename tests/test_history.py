@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from conformance.core.scenario import step
+from conformance.injection.kill import Killed
 from conformance.protocols.store import StoreSpec
 from conformance.seams import RunFinished, StopReason
 from conformance.stores.checker import StoreChecker
@@ -19,7 +20,7 @@ from tests.commands import kit
 from tests.verdicts.checks import results, violated
 
 RECORD = RunFinished(stop_reason=StopReason.CANCELLED)
-KILL = Struck(Kill(), step("kill"), "store.py:7, in append")
+KILL = Struck(Kill(), step("kill"), Killed("store.py:7, in append", ("store", "append", 2, 1)))
 
 
 def append(seq, outcome="accepted", **more):

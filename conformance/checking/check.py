@@ -4,7 +4,7 @@ import os
 import secrets
 import shlex
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,6 +35,7 @@ class Job:
     replay_command: str | None = None  # with "{}" for the file
     exit_first: bool = False
     accepted: Sequence[replays.Replay] = ()  # known failures, tried first like the saved ones
+    on_finding: Callable[[str], None] = lambda line: None  # told of each as it is found
     progress: scheduling.Progress = lambda done, total, search: None
 
     def command_to_replay(self, file: str) -> str:
@@ -75,7 +76,9 @@ def run(job: Job) -> Report:
         backends = [backend for backend, skip in skips.items() if not skip]
         setup = replace(setup, rules=set(rules) - excluded.keys(), exit_first=job.exit_first)
         saved = [*job.accepted, *replays.saved_for(job.name)]
-        outcomes = scheduling.explore(setup, backends, saved, job.jobs, job.progress)
+        outcomes = scheduling.explore(
+            setup, backends, saved, job.jobs, job.progress, job.on_finding
+        )
         if forking.is_to_blame(setup, outcomes):
             return run(replace(job, cannot_fork=forking.NEEDS_A_THREAD))
     both = len(backends) > 1 and not job.subject.backends
@@ -104,24 +107,22 @@ def run(job: Job) -> Report:
         results=results,
         warnings=tuple(verdicts.unreproduced(job.subject, results)),
         advice=tuple(a for b in judgements if not skips[b] for a in judgements[b].advice()),
+        packages=setup.packages,
         seconds=time.monotonic() - started,
     )
 
 
-def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
+def replay(job: Job, saved: replays.Replay, *, silent: bool = True, debug: bool = False) -> Report:
     """Play one saved failure. The first result is for the rule that it broke."""
-    subject = replace(
-        job.subject,
-        kind=saved.kind,
-        backends=[saved.backend],
-        seed=saved.seed,
-        durability=saved.durability,
-    )
-    with prepared(replace(job, subject=subject), for_replay=True) as (setup, _):
-        results, advice = replaying.results_of(setup, saved, silent=silent)
-    return Report(
-        job.name, saved.kind, saved.seed, "replay", saved.durability, tuple(results), advice=advice
-    )
+    with prepared(job_for_replay(job, saved), for_replay=True) as (setup, _):
+        results, advice = replaying.results_of(setup, saved, silent=silent, debug=debug)
+    about = job.name, saved.kind, saved.seed, "replay", saved.durability
+    return Report(*about, tuple(results), advice=advice, packages=setup.packages)
+
+
+def job_for_replay(job: Job, saved: replays.Replay) -> Job:
+    as_saved = replace(job.subject, kind=saved.kind, seed=saved.seed, durability=saved.durability)
+    return replace(job, subject=replace(as_saved, backends=[saved.backend]))
 
 
 @contextmanager

@@ -1,27 +1,35 @@
 """Playing a saved failure. It holds only if every step ran and nothing broke, under any rule."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from conformance.checking import planning
 from conformance.core.results import Advice, Result, Verdict
 from conformance.core.subject import UsageError
+from conformance.injection import debugging
 from conformance.running.client import Client
 from conformance.running.setup import Setup
+from conformance.sandbox import debugger
 from conformance.sandbox.sandbox import KitError
 from conformance.search.findings import Finding, finding_in, play_again, under
 from conformance.search.replays import Replay
+from conformance.stores.history import calls_in_last_process
 
 _GET_ANOTHER = "run the check again for a new one"
 
 
 def results_of(
-    setup: Setup, saved: Replay, *, silent: bool
+    setup: Setup, saved: Replay, *, silent: bool, debug: bool
 ) -> tuple[list[Result], tuple[Advice, ...]]:
     """The result for the saved rule, then for any other that the steps break, and any advice."""
     if problem := planning.why_unplayable(setup, saved):
         raise UsageError(f"the replay does not fit, as {problem}: {_GET_ANOTHER}")
     try:
-        return _play(setup, saved, silent)
+        with debugger.keeping_the_terminal(), _debugging(setup, saved) if debug else nullcontext():
+            return _play(setup, saved, silent)
     except KitError as error:
         return [Result(saved.rule, saved.backend, Verdict.INCONCLUSIVE, message=str(error))], ()
+    except UsageError:
+        raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"the replay's steps are damaged ({error!r}): {_GET_ANOTHER}") from None
 
@@ -32,7 +40,7 @@ def _play(setup: Setup, saved: Replay, silent: bool) -> tuple[list[Result], tupl
 
     # A fault of another rule that ends the steps ends the replaying too: it may be a long wait.
     plays = play_again(setup, sandbox, client, saved.steps, under(saved.rule), most=1)
-    if plays[0].finished:
+    if plays[0].finished and not sandbox.was_debugged:
         plays += play_again(setup, sandbox, client, saved.steps, under(saved.rule))
     if found := finding_in(plays):
         if found.advice:
@@ -48,6 +56,20 @@ def _play(setup: Setup, saved: Replay, silent: bool) -> tuple[list[Result], tupl
         )
         results += [_violated(other.rules[0], saved.backend, other)] if other else []
     return results, ()
+
+
+def _debugging(setup: Setup, saved: Replay) -> AbstractContextManager[None]:
+    """Play the steps quietly first, to learn which call fails."""
+    client, sandbox = planning.CLIENTS[saved.player], setup.sandbox(saved.backend, real_time=True)
+    plays = play_again(setup, sandbox, client, saved.steps, lambda _: True)
+    history = next((each.history for each in plays if each.violation), None)
+    if history is None:
+        return nullcontext()
+    if not (calls := calls_in_last_process(history)):
+        raise UsageError(
+            "--pdb can stop only at a call of a store: put breakpoint() in the subject"
+        )
+    return debugging.stopping_at(calls[-1], calls.count(calls[-1]))
 
 
 def _not_broken(saved: Replay, plays: list[Client]) -> Result:

@@ -25,6 +25,7 @@ def explore(
     saved: Sequence[Replay],
     jobs: int | None,
     progress: Progress,
+    on_finding: Callable[[str], None],
 ) -> dict[str, Outcome]:
     """Back ends learn nothing from each other, so each gets the verdicts that it would alone."""
     outcomes = {backend: Outcome() for backend in backends}
@@ -45,6 +46,9 @@ def explore(
         with closing(run_all(setup, searchers, jobs)) as running:
             for index, outcome in running:
                 results[due[index]] = outcome
+                for each in outcome.findings if outcome else ():
+                    if each.rules[0] in setup.rules and not each.advice:
+                        on_finding(f"{each.rules[0]}: {each.counterexample.message}")
                 progress(len(results), len(plan), plan[due[index]][1].name)
                 if stops(due[index]):
                     break

@@ -54,6 +54,7 @@ def main() -> None:
 
 main.add_command(check.check)
 main.add_command(check.replay)
+main.add_command(check.export)
 main.add_command(gate.gate)
 main.add_command(audit.audit)
 

@@ -12,6 +12,11 @@ from conformance.cli.options import jobs_option, report_options
 from conformance.core.subject import UsageError
 from conformance.report.files import ReportFiles, write_report
 from conformance.report.text import one_line
+lazy from conformance.checking import check as checking
+lazy from conformance.core import targets
+lazy from conformance.export import script
+lazy from conformance.report import terminal
+lazy from conformance.search import replays
 
 
 @click.command()
@@ -38,10 +43,6 @@ def check(
     **options: Any,
 ) -> None:
     """Check TARGET: a factory or a Subject, as module:name or file.py:name."""
-    from conformance.checking import check as checking
-    from conformance.core import targets
-    from conformance.report import terminal
-
     given = {name: value for name, value in options.items() if value not in (None, ())}
     subject = targets.load_subject(target, **given)
     meter = None
@@ -51,7 +52,7 @@ def check(
         meter = reach.Meter(inspecting.bench_for(subject), source)
     with terminal.progress(target) as progress, meter.running() if meter else nullcontext():
         job = checking.Job(subject, target, target, rules, jobs, exit_first=exit_first)
-        report = checking.run(replace(job, progress=progress))
+        report = checking.run(replace(job, progress=progress, on_finding=terminal.announcer()))
     terminal.print_report(report)
     if meter:
         reached = meter.reach()
@@ -63,25 +64,36 @@ def check(
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Play it against this subject, not the one that it names.")
-def replay(file: Path, target: str | None) -> None:
+@click.option("--pdb", is_flag=True, help="Stop in the debugger at the call that fails.")
+def replay(file: Path, target: str | None, pdb: bool) -> None:
     """Play a saved failure again, with the subject's own output left on.
 
     This imports and runs the code that the file names.
     """
-    from conformance.checking import check as checking
-    from conformance.core import targets
-    from conformance.report import terminal
-    from conformance.search import replays
+    saved, target = _load(file, target)
+    job = checking.Job(targets.load_subject(target), target, target)
+    report = checking.replay(job, saved, silent=False, debug=pdb)
+    terminal.print_report(report)
+    sys.exit(report.exit_status)
 
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--target", help="Write it for this subject, not the one that it names.")
+def export(file: Path, target: str | None) -> None:
+    """Print a saved failure as a script that needs no kit, and exits 1 while the fault is there.
+
+    This imports and runs the code that the file names.
+    """
+    click.echo(script.export(*_load(file, target)), nl=False)
+
+
+def _load(file: Path, target: str | None) -> tuple[replays.Replay, str]:
     saved = replays.load(file)
-    target = target or saved.target
-    if target is None:
+    if not (target := target or saved.target):
         raise UsageError(
             f"{saved.subject} cannot be imported by name: pass --target module:factory, "
             f"or for a suite with fixtures run pytest --conformance-replay={file}"
         )
     click.echo(f"importing and running {one_line(target)}", err=True)
-    job = checking.Job(targets.load_subject(target), target, target)
-    report = checking.replay(job, saved, silent=False)
-    terminal.print_report(report)
-    sys.exit(report.exit_status)
+    return saved, target

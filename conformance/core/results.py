@@ -35,6 +35,8 @@ class Counterexample:
     hit_rate: tuple[int, int] = (1, 1)  # replays that failed, of those made
     replay: str | None = None  # the file
     command: str | None = None  # what replays it
+    rule: str = ""  # the one that it is blamed on first
+    harm: str = "other"  # or "lost data", "wrong data" or "hang"
     blocks: tuple[str, ...] = ()  # the rules that this fault kept from being judged
 
 
@@ -78,6 +80,7 @@ class Report:
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
     advice: tuple[Advice, ...] = ()
+    packages: tuple[str, ...] = ()  # those that the subject is built on, as they are imported
 
     @property
     def ok(self) -> bool:

@@ -1,5 +1,7 @@
 """Errors and stacks as text, showing the subject's frames and not the kit's or the loop's."""
 
+import os
+import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -44,6 +46,18 @@ def needs_asyncio(text: str) -> bool:
 def format_frames(frames: Iterable[tuple[FrameType, int]]) -> str:
     own = [(frame, line) for frame, line in frames if package_of(frame) not in MACHINERY]
     return "".join(traceback.StackSummary.extract(iter(own[:2] + own[2:][-2:])).format())
+
+
+def place_in_subject(outermost_first: Iterable[FrameType]) -> str | None:
+    """The innermost line in the package that the kit called, and not in a library beneath it."""
+    frames = [
+        f for f in outermost_first if package_of(f) not in (*MACHINERY, *sys.stdlib_module_names)
+    ]
+    own = [frame for frame in frames if package_of(frame) == package_of(frames[0])]
+    if not own:
+        return None
+    code = own[-1].f_code
+    return f"{os.path.basename(code.co_filename)}:{own[-1].f_lineno}, in {code.co_name}"
 
 
 def awaiting_frames(coroutine: Any) -> Iterator[tuple[FrameType, int]]:

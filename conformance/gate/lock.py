@@ -63,6 +63,7 @@ class Baseline:
     # By "rule[backend]", and any further fault of that rule by "rule[backend] 2" and so on.
     known: dict[str, KnownFailure] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)  # by layout
+    versions: dict[str, str] = field(default_factory=dict)  # of what it was built on
 
     def __post_init__(self) -> None:
         for verdict in self.verdicts.values():

@@ -8,6 +8,7 @@ from conformance.core.results import Report, Result, Verdict
 from conformance.core.rules import RULES, rules_for
 from conformance.gate.known import entry_of
 from conformance.gate.notices import UPDATE, Notice, Weight
+from conformance.report.digest import usual_fix
 from conformance.report.text import describe
 
 _EXERCISED = (Verdict.HOLDS, Verdict.KNOWN)
@@ -92,13 +93,14 @@ def _excused(result: Result) -> Result:
 
 def _violated(name: str, results: list[Result]) -> Notice:
     rule, backends = RULES[results[0].rule], ", ".join(result.backend for result in results)
+    fix = usual_fix(rule.name, results[0].counterexamples[0]) or "Mend it."
     return Notice(
         Weight.VIOLATION,
         name,
         f"{rule.name} is violated [{backends}]",
         [describe(results[0])],
         f"everyone who uses this subject on {backends}.",
-        f"{rule.usual_fix}\n  To live with it, give the subject "
+        f"{fix}\n  To live with it, give the subject "
         f'known = {{ "{rule.name}" = "the reason" }}; --update alone cannot approve it.',
     )
 

@@ -10,6 +10,7 @@ from conformance.gate.config import Config, Gated, naming
 from conformance.gate.inspecting import Bench, bench_for
 from conformance.gate.lock import Baseline, Lock, Surface
 from conformance.gate.notices import UPDATE, Notice, Weight
+from conformance.report.versions import versions_of
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,16 @@ def review_subject(
         kept, orphaned = samples.review(name, bench, before.samples) if gated.sampled else ({}, [])
         report, reached = _check(replace(job, accepted=known.accepted(job, before)), bench, gated)
     report, failures, fixed = known.review(job, report, before.known)
-    baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept)
+    versions = versions_of(report.packages)
+    baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept, versions)
     if approved and not update:
         report, excused = outcomes.excuse(report, approved.verdicts)
         notices += excused
     if report.checked_nothing:
         remedy = "Give it `rules` and a `durability` under which something applies."
         notices.append(Notice(Weight.DOUBT, name, "every rule was skipped", remedy=remedy))
-    notices += [*outcomes.review(report, before.verdicts), *fixed, *orphaned]
+    moved = [*outcomes.review(report, before.verdicts), *fixed, *orphaned]
+    notices += [_with_upgrades(each, before.versions, versions) for each in moved]
     if approved:
         notices += parameters.review(name, approved.parameters, settings)
     if reached and gated.floor:
@@ -79,6 +82,15 @@ def _check(job: checking.Job, bench: Bench, gated: Gated) -> tuple[Report, reach
     with meter.running():
         report = checking.run(job)
     return report, meter.reach()
+
+
+def _with_upgrades(notice: Notice, before: dict[str, str], now: dict[str, str]) -> Notice:
+    """A verdict that moves when no code of the project's has is usually a dependency's doing."""
+    changed = [
+        f"{n} {now[n]} (it was {before[n]})" for n in before if now.get(n, before[n]) != before[n]
+    ]
+    since = [f"This changed with {', '.join(changed)}."] if changed else []
+    return replace(notice, details=[*notice.details, *since])
 
 
 def _other_kind(name: str, before: str, now: str) -> Notice:

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 import anyio.lowlevel
 
-from conformance.core.tracebacks import Raised
+from conformance.core.tracebacks import Raised, awaiting_frames, place_in_subject
 from conformance.injection.awaits import stepped
 from conformance.sandbox.guest import Guest
 
@@ -67,6 +67,7 @@ class Cancelled:
     entered: bool  # the cancel was raised inside the call
     came_out: bool
     outcome: Any  # the answer or `Raised`, if no cancel came out
+    where: str | None = None  # the line at which the subject was waiting
 
     @property
     def problem(self) -> str | None:
@@ -106,13 +107,14 @@ class _CancelledCall:
         self._guest, self._call, self._cancel, self._on_cancel = guest, call, cancel, on_cancel
         self._too_late = too_late
         self._task: asyncio.Task[Any] | None = None
+        self._where: str | None = None
         self._sent = self._entered = self._over = False
 
     async def run(self) -> Cancelled:
         if self._cancel.how == "task" and self._guest.backend == "asyncio" and self._cancel.at:
             self._task = asyncio.current_task()
         outcome, came_out = None, False
-        call = self._call()
+        call = self._coroutine = self._call()
         self._guest.in_flight[call] = None
         with anyio.CancelScope() as self._scope:
             if self._cancel.at == 0:
@@ -126,13 +128,14 @@ class _CancelledCall:
                 outcome = None if came_out else Raised.of(error)
             self._over = True
         del self._guest.in_flight[call]
-        return Cancelled(self._sent, self._entered, came_out, outcome)
+        return Cancelled(self._sent, self._entered, came_out, outcome, self._where)
 
     def _send(self, *_: object) -> None:
         if self._over or self._too_late():
             return
         first, self._sent = not self._sent, True
         if first:
+            self._where = place_in_subject(frame for frame, _ in awaiting_frames(self._coroutine))
             self._on_cancel()
         if self._task is None:
             self._scope.cancel(_TAG)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import traceback
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from conformance.core.scenario import spread
+from conformance.core.tracebacks import place_in_subject
 from conformance.injection import disk, lines
 from conformance.sandbox.guest import Guest
 
@@ -26,7 +28,8 @@ class Visit:
 
 @dataclass(frozen=True)
 class Killed:
-    where: str
+    where: str  # in the subject's own code
+    point: Point
 
 
 def die(guest: Guest) -> NoReturn:
@@ -42,7 +45,7 @@ async def arm(guest: Guest, point: list[Any]) -> None:
     def on_line(frame: FrameType) -> None:
         nonlocal visits
         if list(_place(frame)) == place and (visits := visits + 1) == nth:
-            _die_at(guest, frame)
+            _die_at(guest, frame, nth)
 
     lines.watch(on_line, module=place[0])
 
@@ -50,19 +53,22 @@ async def arm(guest: Guest, point: list[Any]) -> None:
 async def arm_after_change(guest: Guest, path: Path, changes: int) -> None:
     """Die at the first line after the files have changed so often. This needs no rehearsal."""
     seen = [_state_of_files(path)]
+    visits = Counter[tuple[str, str, int]]()
 
     def on_line(frame: FrameType) -> None:
+        visits[_place(frame)] += 1
         if (now := _state_of_files(path)) != seen[-1]:
             seen.append(now)
         if len(seen) > changes:
-            _die_at(guest, frame)
+            _die_at(guest, frame, visits[_place(frame)])
 
     lines.watch(on_line)
 
 
-def _die_at(guest: Guest, frame: FrameType) -> NoReturn:
-    file = os.path.basename(frame.f_code.co_filename)
-    guest.report(Killed(f"{file}:{frame.f_lineno}, in {frame.f_code.co_name}"))
+def _die_at(guest: Guest, frame: FrameType, visit: int) -> NoReturn:
+    stack = reversed([each for each, _ in traceback.walk_stack(frame)])
+    in_a_library = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    guest.report(Killed(place_in_subject(stack) or in_a_library, (*_place(frame), visit)))
     die(guest)
 
 

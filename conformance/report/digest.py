@@ -4,10 +4,24 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from conformance.core.results import Advice, Report, Result, Verdict
+from conformance.core.results import Advice, Counterexample, Report, Result, Verdict
+from conformance.core.rules import RULES
 from conformance.report.text import counted
 
 FAILING = (Verdict.VIOLATED, Verdict.INCONCLUSIVE)
+MEANINGS = {
+    Verdict.HOLDS: "It was tried, and never seen broken. The number counts its chances to break.",
+    Verdict.VIOLATED: "The steps shown break it.",
+    Verdict.INCONCLUSIVE: "It could not be judged, for the reason given.",
+    Verdict.KNOWN: "It is broken, and the project has accepted that.",
+    Verdict.SKIPPED: "It does not apply, for the reason given.",
+}
+
+_HARMS = ("lost data", "wrong data", "hang", "other")
+_MENDED_IF_DATA_IS_WRONG = (
+    *("reads-match-writes", "paging-is-exact", "ids-stay-apart", "no-aliasing"),
+    *("survives-reopen", "survives-power-loss", "values-round-trip"),
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,41 @@ def failures(report: Report, verdicts: Collection[Verdict] = FAILING) -> list[Fa
                 alike.results.append(result)
             else:
                 found.append(Failure([result]))
-    return found
+    return sorted(found, key=lambda each: _seriousness(each.first.counterexamples))
+
+
+def faults(report: Report) -> list[Counterexample]:
+    """Each distinct fault that fails the check, worst first, however many results show it."""
+    violated = [each for each in report.results if each.verdict == Verdict.VIOLATED]
+    most: dict[str, list[Counterexample]] = {}  # by rule, from the back end that found the most
+    for result in violated:
+        for rule in {each.rule for each in result.counterexamples}:
+            own = [each for each in result.counterexamples if each.rule == rule]
+            most[rule] = max(most.get(rule, []), own, key=len)
+    return sorted((each for own in most.values() for each in own), key=lambda f: _seriousness([f]))
+
+
+def opening(reports: Sequence[Report]) -> str:
+    """What every report for people begins with."""
+    found = sum(len(faults(each)) for each in reports)
+    advised = sum(len(advice(each)) for each in reports)
+    text = counted(found, "distinct fault") if found else "No fault found"
+    return f"{text}, and {counted(advised, 'piece')} of advice" if advised else text
+
+
+def headline(fault: Counterexample) -> str:
+    harm = "" if fault.harm == "other" else f" ({fault.harm})"
+    return f"{fault.rule}{harm}: {fault.message}"
+
+
+def usual_fix(rule: str, found: Counterexample) -> str | None:
+    """The catalogue's advice on mending a rule, unless this failure is not of the usual sort."""
+    about_data = rule in _MENDED_IF_DATA_IS_WRONG and found.harm not in ("lost data", "wrong data")
+    return None if about_data or found.rule not in (rule, "") else RULES[rule].usual_fix
+
+
+def _seriousness(found: Sequence[Counterexample]) -> int:
+    return min((_HARMS.index(each.harm) for each in found), default=len(_HARMS))
 
 
 def advice(report: Report) -> list[Advice]:

@@ -1,15 +1,25 @@
 """Reports as one HTML page, with no script and nothing to fetch."""
 
+import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
-from conformance.core.results import Report, Result, Verdict
+from conformance.core.results import Counterexample, Report, Result, Verdict
 from conformance.core.rules import RULES
+from conformance.core.subject import UsageError
+from conformance.export.script import export
 from conformance.report import digest, picture
 from conformance.report.text import printable
+from conformance.report.versions import versions_of
+from conformance.search import replays
 
 
 @dataclass(frozen=True)
@@ -50,8 +60,23 @@ def render(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
         matrix=_matrix(reports, cases),
         rules=RULES,
         digest=digest,
+        downloads=_downloads,
+        versions_of=versions_of,
+        today=datetime.now(UTC),
+        kit_version=metadata.version("seam-conformance"),
         draw=picture.draw,
     )
+
+
+def _downloads(found: Counterexample) -> dict[str, str]:
+    """The replay file and its script as links, by file name, for a reader who has neither."""
+    texts = {}
+    with suppress(UsageError, ValueError):  # it is on another machine, or cannot be exported
+        saved, name = replays.load(Path(found.replay or "")), Path(found.replay or "").stem
+        texts[f"{name}.json"] = json.dumps(saved.to_json(), indent=1)
+        if saved.target:
+            texts[f"{name}.py"] = export(saved, saved.target)
+    return {name: f"data:text/plain;charset=utf-8,{quote(text)}" for name, text in texts.items()}
 
 
 def _matrix(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from conformance.core.results import Report, Result, Verdict
 from conformance.report import digest
-from conformance.report.text import describe, one_line, printable, score
+from conformance.report.text import describe, describe_advice, one_line, printable, score
 
 _SIGNS = {
     Verdict.HOLDS: "✅",
@@ -21,7 +21,10 @@ _SIGNS = {
 
 def render(reports: Sequence[Report], problems: Sequence[str] = ()) -> str:
     outcome = "passed" if digest.passed(reports, problems) else "failed"
-    blocks = [f"# seam-conformance {outcome}", f"{digest.summary(reports, problems)}."]
+    blocks = [
+        f"# seam-conformance {outcome}",
+        f"{digest.opening(reports)}. {digest.summary(reports, problems)}.",
+    ]
     if problems:
         blocks += [f"## {_SIGNS[Verdict.VIOLATED]} Problems", *map(_fenced, problems)]
     for report in sorted(reports, key=lambda report: report.ok):
@@ -33,12 +36,17 @@ def _subject(report: Report) -> Iterator[str]:
     worst = {0: Verdict.HOLDS, 1: Verdict.VIOLATED, 3: Verdict.INCONCLUSIVE}[report.exit_status]
     yield f"## {_SIGNS[worst]} {_code(report.subject)}"
     yield f"{digest.about(report)}."
+    if faults := digest.faults(report):
+        yield "\n".join(f"1. {_code(digest.headline(fault))}" for fault in faults)
     for backend, reason in digest.unused_backends(report).items():
         yield f"{backend} is skipped: {_code(reason)}"
     yield from (f"Warning: {_code(warning)}" for warning in report.warnings)
     for failure in digest.failures(report):
         yield f"### {failure.first.verdict.capitalize()}: {_code(failure.title)}"
         yield _fenced(describe(failure.first))
+    for advice in digest.advice(report):
+        yield f"### Advice: {_code(advice.rule)}"
+        yield _fenced(describe_advice(advice))
     yield f"<details{'' if report.ok else ' open'}><summary>{digest.summary([report])}</summary>"
     yield "\n".join(_table(report))
     yield "</details>"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from rich.console import Console
 from rich.table import Table
@@ -10,7 +11,7 @@ from rich.text import Text
 from conformance.core.results import Report, Result, Verdict
 from conformance.core.rules import RULES
 from conformance.report import digest
-from conformance.report.text import describe, describe_advice, printable, score
+from conformance.report.text import describe, describe_advice, one_line, printable, score
 
 _STYLES = {
     Verdict.HOLDS: "green",
@@ -42,10 +43,27 @@ def progress(name: str) -> Iterator[Callable[[int, int, str], None]]:
         show("")
 
 
+def announcer() -> Callable[[str], None]:
+    """Prints each different finding as it comes, ahead of the report."""
+    console = Console(stderr=True, soft_wrap=True)
+
+    @cache
+    def announce(line: str) -> None:
+        console.file.write("\r\x1b[K" * console.is_terminal)
+        console.print(Text(f"found {one_line(line)}", "red"))
+
+    return announce
+
+
 def print_report(report: Report) -> None:
     console = Console(emoji=False, highlight=False, soft_wrap=True)
     name = printable(report.subject)
     console.print(Text.assemble((name, "bold"), f"  ({digest.about(report)})\n"))
+    faults = digest.faults(report)
+    console.print(Text(digest.opening([report]), "bold red" if faults else "bold"))
+    for number, fault in enumerate(faults, 1):
+        console.print(Text(one_line(f"  {number}. {digest.headline(fault)}")))
+    console.print()
     console.print(_table(report), soft_wrap=False)
     for backend, reason in digest.unused_backends(report).items():
         console.print(Text(printable(f"{backend} is skipped: {reason}"), "dim"))

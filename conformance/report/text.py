@@ -29,7 +29,8 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def score(result: Result) -> str:
-    return f"{result.verdict} {result.exercised or ''}".strip()
+    """Beside any other verdict, the number of chances would read as a number of failures."""
+    return f"holds {result.exercised}" if result.verdict == "holds" else str(result.verdict)
 
 
 def describe(result: Result) -> str:
@@ -50,8 +51,8 @@ def _lines(found: Counterexample, opening: str) -> Iterator[str]:
     yield f"{opening} {found.message}:"
     yield from (f"  {number:>2}. {step}" for number, step in enumerate(found.steps, 1))
     if found.got is not None:
-        yield f"  got:    {found.got}"
-        yield f"  wanted: {found.wanted}"
+        yield f"  got:    {found.got}".replace("\n", "\n          ")
+        yield f"  wanted: {found.wanted}".replace("\n", "\n          ")
     if found.promise:
         yield f"  promise: {found.promise}"
     if found.traceback and found.traceback.rstrip() != found.got:

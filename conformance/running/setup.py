@@ -26,6 +26,7 @@ class Setup:
     cannot_fork: str | None = None  # why not
     keeps_files: bool = True  # under `path`, as opposed to in memory or in a server
     shares: bool = False  # it accepts a second handle on one `path`
+    packages: tuple[str, ...] = ()  # those that it is built on
     slowest_call: float = 0.0
     rules: Set[str] = frozenset()  # those asked for
     exit_first: bool = False  # stop at the first violation that is not known

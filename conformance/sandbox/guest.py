@@ -29,6 +29,7 @@ import anyio
 
 from conformance.core.subject import Factory, Subject
 from conformance.core.tracebacks import Raised, awaiting_frames, format_frames, package_of
+from conformance.sandbox import debugger
 from conformance.sandbox.clock import Clock, run_loop
 from conformance.sandbox.threads import Threads
 
@@ -40,6 +41,7 @@ class Status:
     dormant_since: int | None  # set if nothing at all can wake the loop
     where: str
     importing: bool = False
+    debugged: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Done:
     value: Any = None
     kit_error: str | None = None
     jumped: bool = False
+    debugged: bool = False
     vacant: bool = False  # nothing is open, or kept for later commands
 
 
@@ -84,7 +87,14 @@ class Guest:
                 self.clock.jumped = False
                 value = await command(self, *args)
                 vacant = not (self.handles or self.state)
-                self.flush(Done(value, jumped=self.clock.jumped, vacant=vacant))
+                self.flush(
+                    Done(
+                        value,
+                        jumped=self.clock.jumped,
+                        vacant=vacant,
+                        debugged=debugger.is_attached,
+                    )
+                )
             except Exception:
                 self.flush(Done(kit_error=traceback.format_exc()))
 
@@ -115,7 +125,14 @@ class Guest:
                 pokes.recv_bytes()
                 stirrings = self.clock.stirrings
                 dormant = self.clock.dormant and self.threads.parked()
-                self.flush(Status(stirrings if dormant else None, self._where(), _is_importing()))
+                self.flush(
+                    Status(
+                        stirrings if dormant else None,
+                        self._where(),
+                        _is_importing(),
+                        debugger.is_attached,
+                    )
+                )
         except EOFError, OSError:
             return
 

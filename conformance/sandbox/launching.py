@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 
 from conformance.core import targets
 from conformance.core.subject import Subject
-from conformance.sandbox import processes
+from conformance.sandbox import debugger, processes
 from conformance.sandbox.guest import Guest
 
 
@@ -54,6 +54,7 @@ class Fork(Host):
             self._close_our_ends()
             faulthandler.enable(self._crash_log, all_threads=False)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            sys.breakpointhook = debugger.ignore if silent else debugger.attach
             if silent:
                 _silence()
             guest = Guest(subject, backend, self._their_pipe, set())

@@ -60,6 +60,7 @@ class Sandbox:
         self.jumped = False  # whether virtual time has cut one of the subject's waits short
         self.vacant = True  # as the last command left it
         self.silent = True
+        self.was_debugged = False
         self.news: list[Any] = []  # what the last command reported
         self.slowest = 0.0  # the longest that a command has taken
         self._host: launching.Host | None = None
@@ -161,6 +162,7 @@ class Sandbox:
         self.work += len(self.news) // 4
         self.jumped |= done.jumped
         self.vacant = done.vacant
+        self.was_debugged |= done.debugged
         if done.kit_error:
             raise KitError(done.kit_error)
         return done.value
@@ -191,7 +193,7 @@ class Sandbox:
         status, poked, interval = Status(None, "", importing=host.is_starting), False, _POKE_EVERY
         while len(self.news) < _ENDLESS:
             if not host.pipe.poll(interval):
-                seconds = silence.seconds(importing=status.importing)
+                seconds = 0 if status.debugged else silence.seconds(importing=status.importing)
                 self.overran |= seconds > self.patience
                 if seconds > limit:
                     self.work += _WORK_IN_A_TIMEOUT

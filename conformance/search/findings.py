@@ -32,7 +32,10 @@ class Finding:
     def of(cls, client: Client, hit_rate: tuple[int, int]) -> Finding:
         found = client.violation
         assert found
-        example = replace(client.counterexample(), hit_rate=hit_rate)
+        harm = found.harm.name.lower().replace("_", " ")
+        example = replace(
+            client.counterexample(), hit_rate=hit_rate, rule=found.rules[0], harm=harm
+        )
         steps = tuple(client.played)
         return cls(
             found.rules, found.symptom, found.signature, steps, example, found.slow, found.advice
@@ -75,7 +78,7 @@ def play_again(
         hits = [each.violation for each in plays if each.violation]
         if plays[0].violation or len(hits) == _HITS_FOR_A_RATE or any(hit.slow for hit in hits):
             break
-        if len(plays) >= _FEWEST_REPLAYS and sandbox.work > enough_work:
+        if sandbox.was_debugged or (len(plays) >= _FEWEST_REPLAYS and sandbox.work > enough_work):
             break
     return plays
 

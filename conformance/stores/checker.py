@@ -8,6 +8,7 @@ to provoke it, which `blame` decides.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations, permutations
 from typing import Any
 
 from conformance.core import signs
@@ -15,7 +16,7 @@ from conformance.core.history import Checker
 from conformance.core.rules import rules_for
 from conformance.core.signatures import Harm
 from conformance.core.tracebacks import Raised
-from conformance.core.values import contrast, difference, same, show
+from conformance.core.values import contrast, difference, show
 from conformance.core.violations import Breaches, Violation
 from conformance.stores import pools, refusals
 from conformance.stores.blame import blame
@@ -23,6 +24,8 @@ from conformance.stores.history import Called, Struck
 from conformance.stores.plans import Planned
 from conformance.stores.spec import Call, Refused, Spec
 from conformance.stores.states import UNKNOWN, PossibleStates, Seen
+
+_ORDERS_TOLD = 4
 
 
 class StoreChecker(Checker):
@@ -131,7 +134,8 @@ class StoreChecker(Checker):
             answer = each.outcome
             if isinstance(answer, Raised):
                 if not (each.may_be_busy and refusals.says_busy(answer)):
-                    yield self.error_in(each.call.op, answer)
+                    wanted = "an answer, as when these calls are made one at a time"
+                    yield replace(self.error_in(each.call.op, answer), wanted=wanted)
                 answer = UNKNOWN
             seen.append(Seen(each.call, answer, each.start, each.end))
         if any(each.outcome is UNKNOWN for each in calls):
@@ -139,7 +143,7 @@ class StoreChecker(Checker):
         if self.possible.admit(*seen):
             self.exercised("no-hang")
         else:
-            yield self._no_order_fits([each for each in seen if each.answer is not UNKNOWN])
+            yield self._no_order_fits(seen)
 
     def error_in(self, doing: str, error: Raised, *, paged: bool = False) -> Violation:
         symptom, sign = f"{doing} raised {error.type}", signs.of_error(error)
@@ -165,24 +169,33 @@ class StoreChecker(Checker):
             rules, "wrong answer", message, got_text, wanted_text, sign=sign, harm=harm
         )
 
-    def _no_order_fits(self, answered: Sequence[Seen]) -> Violation:
-        spec, state, misnumbered, got, wanted = self.spec, self.possible.states[0], False, [], []
-        for seen in answered:
-            state, answer = spec.apply(state, seen.call)
-            if self._is_write(seen.call) and not spec.agrees(seen.call, seen.answer, answer):
-                misnumbered |= spec.misnumbered(seen.call, seen.answer, answer)
-            pair = spec.comparable(seen.call, seen.answer, answer)
-            briefs = _brief(pair[0]), _brief(pair[1])
-            if briefs[0] == briefs[1] and not same(*pair):  # they differ past what is shown
-                briefs = contrast(*pair)
-            got.append(briefs[0])
-            wanted.append(briefs[1])
+    def _no_order_fits(self, seen: Sequence[Seen]) -> Violation:
+        """Says, for each order that real time allows, which answer it fails to explain."""
+        tasks = {number: each for number, each in enumerate(seen, 1) if each.answer is not UNKNOWN}
+        got, wanted, misnumbered = [], [], False
+        for order in permutations(tasks):
+            if any(tasks[late].end < tasks[early].start for early, late in combinations(order, 2)):
+                continue
+            state = self.possible.states[0]
+            for number in order:
+                call, answer = tasks[number].call, tasks[number].answer
+                state, due = self.spec.apply(state, call)
+                if not self.spec.agrees(call, answer, due):
+                    misnumbered |= self._is_write(call) and self.spec.misnumbered(call, answer, due)
+                    shown, expected = contrast(*self.spec.comparable(call, answer, due))
+                    got.append(f"task {number} got {shown}")
+                    place = "".join(shown.partition("   at ")[1:])
+                    tasks_in_turn = ", then ".join(map(str, order))
+                    wanted.append(
+                        f"in the order {tasks_in_turn}, task {number} gets {expected}{place}"
+                    )
+                    break
         return Violation(
             self._blame(misnumbered=misnumbered),
             "wrong answer",
             "overlapping calls gave answers that no order of them explains",
-            "; ".join(got),
-            f"{'; '.join(wanted)}, had they run in the order shown",
+            "\n".join(list(dict.fromkeys(got))[:_ORDERS_TOLD]),
+            "\n".join(wanted[:_ORDERS_TOLD]),
             sign="no order fits",
             harm=Harm.WRONG_DATA,
             is_final=True,
@@ -206,11 +219,3 @@ def _agreement(pair: tuple[Any, Any]) -> int:
     """How deep the first difference lies."""
     found = difference(*pair)
     return len(found[0]) if found else 0
-
-
-def _brief(answer: Any) -> str:
-    return (
-        f"seq {answer['seq']}"
-        if isinstance(answer, dict) and "seq" in answer
-        else show(answer)[:90]
-    )

@@ -1,15 +1,22 @@
 """The commands that make storage calls in the subject's process. Each outcome is reported."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from conformance.core.tracebacks import Raised
 from conformance.core.values import plain, scribble
+from conformance.injection import debugging
 from conformance.injection.cancel import Cancel, Cancelled, call_and_cancel
 from conformance.sandbox.guest import Guest, Handle, call_either, opened
 from conformance.stores.spec import Call, Spec
+
+# For tools that watch the subject's own methods: a serial number, and the call that is being made.
+CALL_IN_HAND: ContextVar[tuple[int, Call]] = ContextVar("call_in_hand")
+_serials = count()
 
 
 class LentCaller:
@@ -39,6 +46,8 @@ async def open_handle(guest: Guest, spec: Spec[Any], name: str, path: Path) -> R
 async def call(
     guest: Guest, spec: Spec[Any], name: str, made: Call, loan: LentCaller | None = None
 ) -> Any:
+    CALL_IN_HAND.set((next(_serials), made))
+    debugging.stop_if_due(made)
     return plain(await spec.perform(guest.handles[name].subject, made, loan or LentCaller()))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
-from conformance.core.history import Entry
+from conformance.core.history import Entry, History
 from conformance.core.scenario import Step
 from conformance.core.tracebacks import Raised
 from conformance.core.violations import Breaches, Violation
@@ -126,3 +126,14 @@ class Looked(Entry):
 
     def tell(self, narrator: StoreNarrator) -> None:
         narrator.end_look(is_told=self.is_told)
+
+
+def calls_in_last_process(history: History) -> list[Call]:
+    calls: list[Call] = []
+    for entry in history:
+        made = [entry] if isinstance(entry, Called) else getattr(entry, "calls", ())
+        calls += [each.call for each in made]
+        struck = entry if isinstance(entry, Struck) else getattr(entry, "struck", None)
+        if struck and struck.fault.name == "kill":
+            calls.clear()
+    return calls

@@ -179,3 +179,12 @@ def test_a_missing_or_damaged_lock():
     assert "conformance.lock is damaged" in gate(status=2)
     assert "Starting afresh" in gate("--update", status=0)
     assert LOCK.read_text() == whole
+
+
+def test_a_verdict_that_moves_names_the_dependency_that_did():
+    create()
+    assert kit("gate --update").returncode == 0
+    edit("conformance.lock", "Python = '3.", "Python = '2.")
+    edit("store.py", "return [decode(", "return [] and [decode(")
+
+    assert re.search(r"This changed with Python 3\.\d+ \(it was 2\.\d+\)", kit("gate").stdout)

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 import conformance
 from conformance.core.results import Counterexample, Report, Result, Span, Verdict
 from conformance.report import files, json_report
-from tests.commands import kit
+from tests.commands import kit, shell
 from tests.faulty import runtimes
 
 MARKUP = '<img src=x onerror="alert(1)">]]>&amp; ``` [a](http://b) | **c** \\| `'
@@ -32,6 +32,7 @@ FOUND = Counterexample(
     hit_rate=(3, 20),
     replay=NASTY,
     command=NASTY,
+    rule="contiguous-seq",
 )
 RESULTS = (
     Result("contiguous-seq", "asyncio", Verdict.HOLDS, 1200),
@@ -91,7 +92,9 @@ def test_markdown_holds_a_subjects_text_only_as_code():
     tokens = [token for block in blocks for token in block.children or [block]]
     nasty = [token for token in tokens if "onerror" in token.content]
     assert {token.type for token in nasty} == {"fence", "code_inline"}
-    assert {t.content for t in nasty if t.type == "code_inline"} == {f"{SPELLED}\\n```\\n# d"}
+    assert {t.content for t in nasty if t.type == "code_inline"} == {
+        f"{prefix}{SPELLED}\\n```\\n# d" for prefix in ("", "contiguous-seq: ")
+    }
     assert sum(token.type == "table_open" for token in tokens) == 2
     assert sum(token.tag == "h1" for token in tokens) == 2  # one opens, one closes
 
@@ -120,7 +123,7 @@ def test_the_matrix_shows_each_count_and_leads_to_the_failure(browser):
     page = opened(browser, [GOOD, BAD])
     row = page.locator("#matrix tbody tr").first.locator("th, td").all_text_contents()
     cells = [" ".join(text.split()) for text in row]
-    assert cells == ["contiguous-seq", "holds 1,200", "violated 3", "holds 1,200"]
+    assert cells == ["contiguous-seq", "holds 1,200", "violated", "holds 1,200"]
 
     page.click(".cell.violated")
 
@@ -175,3 +178,27 @@ def test_a_bad_path_is_refused_before_the_target_is_even_loaded(options, advice)
     assert done.returncode == 2
     assert advice in done.stderr
     assert (Path("old").read_text(), Path("new").exists()) == ("an earlier report", False)
+
+
+def test_the_page_serves_someone_who_was_only_sent_it(browser):
+    options = "--rule contiguous-seq --profile quick --backend asyncio -x --html report.html"
+    done = kit(f"check tests.faulty.stores:AcceptsAGap {options}")
+    page = browser.new_page(viewport={"width": 380, "height": 800})
+    page.goto(Path("report.html").absolute().as_uri())
+    shutil.rmtree(".conformance")
+
+    assert done.stderr.startswith("found contiguous-seq: append broke the sequence")
+    assert done.stdout.splitlines()[2] == "1 distinct fault"
+    assert page.locator("#faults h2").inner_text().startswith("1 distinct fault")
+    assert "SQLite 3." in page.locator(".about").inner_text()
+    too_wide = (
+        "[...document.querySelectorAll('html, .scrolls')].some(e => e.scrollWidth > e.clientWidth)"
+    )
+    assert not page.evaluate(too_wide)
+    for link, command in zip(
+        page.locator("a[download]").all(), ["seam-conformance replay", "python"], strict=True
+    ):
+        with page.expect_download() as download:
+            link.click()
+        download.value.save_as("saved")
+        assert shell(f"{command} saved").returncode == 1

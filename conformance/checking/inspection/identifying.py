@@ -48,6 +48,7 @@ def identify(setup: Setup, backend: str) -> Setup:
         found = sandbox.run(_inspect, path := opener.new_path(), kind)
         if isinstance(found, _Unsafe):
             opener.keep_from_cleanup(path)  # which would be given somebody's data too
+        packages = sandbox.run(_packages)
         preload_imports(sandbox)
     except Stuck:
         raise
@@ -61,7 +62,7 @@ def identify(setup: Setup, backend: str) -> Setup:
                 sandbox.stop()
     if isinstance(found, str):
         raise UsageError(found)
-    return replace(setup, kind=found[0], spec=found[1])
+    return replace(setup, kind=found[0], spec=found[1], packages=packages)
 
 
 def _kind_by_signature(factory: Any) -> str | None:
@@ -125,6 +126,21 @@ def preload_imports(sandbox: Sandbox) -> None:
         if name not in sys.modules:
             with suppress(Exception):
                 importlib.import_module(name)
+
+
+async def _packages(guest: Guest) -> tuple[str, ...]:
+    """Those of the subject's classes and its factory, and those that their modules use."""
+    subjects = [handle.subject for handle in guest.handles.values()]
+    owners = [guest.subject.factory, *(cls for each in subjects for cls in type(each).__mro__)]
+    modules = [sys.modules.get(getattr(each, "__module__", "")) for each in owners]
+    members = [each for module in modules if module for each in (module, *vars(module).values())]
+    names = (
+        each.__name__ if inspect.ismodule(each) else each.__module__
+        for each in members
+        if inspect.ismodule(each) or inspect.isclass(each) or inspect.isfunction(each)
+    )
+    packages = {str(name).partition(".")[0] for name in names}
+    return tuple(sorted(packages - (sys.stdlib_module_names - {"sqlite3"})))
 
 
 async def _loaded_modules(guest: Guest) -> list[str]:

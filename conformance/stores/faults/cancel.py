@@ -119,7 +119,7 @@ class CancelCall(Fault):
         """Record what `cancel_then_call` has just reported."""
         ending, *outcomes = client.sandbox.news or [Cancelled(True, False, True, None)]
         client.faults_landed += ending.sent
-        struck = Struck(self, step) if ending.sent else None
+        struck = Struck(self, step, ending.where) if ending.sent else None
         interrupted = ending.came_out or ending.problem
         if interrupted:
             client.record(Interrupted(victim, UNKNOWN, struck=struck))
@@ -135,7 +135,8 @@ class CancelCall(Fault):
             client.record_calls(after, outcomes)
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
-        return Cancel.from_args(struck.step.args).describe(narrator.backend)
+        how = Cancel.from_args(struck.step.args).describe(narrator.backend)
+        return f"{how}, at {struck.detail}" if struck.detail else how
 
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
         if self.rule in setup.spec.not_applicable:

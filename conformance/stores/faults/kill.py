@@ -46,7 +46,7 @@ class Kill(Fault):
         except Died as death:
             if "SIGKILL" not in str(death):
                 raise
-        places = [each.where for each in sandbox.news if isinstance(each, kill.Killed)]
+        places = [each for each in sandbox.news if isinstance(each, kill.Killed)]
         answers = [each for each in sandbox.news if not isinstance(each, kill.Killed)]
         client.faults_landed += bool(places)
         struck, was_open = Struck(self, step, next(iter(places), None)), MAIN in client.open_handles
@@ -73,7 +73,11 @@ class Kill(Fault):
         return visits
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
-        return f"SIGKILL at {struck.detail}" if struck.detail else "SIGKILL  # straight afterwards"
+        return (
+            f"SIGKILL at {struck.detail.where}"
+            if struck.detail
+            else "SIGKILL  # straight afterwards"
+        )
 
     def unavailable(self, setup: Setup) -> str | None:
         return setup.why_no_kill
