@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conformance.core.signatures import Signature
-from conformance.search.findings import SELDOM, Finding
+from conformance.search.findings import Finding
 
 _MOST_FORMS = 4
 
@@ -58,4 +58,4 @@ def _are_one(first: Finding, second: Finding) -> bool:
 def _rank(finding: Finding) -> tuple[bool, int, bool, int, int, Sequence[str]]:
     steps = finding.counterexample.steps
     harm = finding.signature.harm
-    return finding.odds < SELDOM, -harm, finding.odds < 1, len(steps), len("".join(steps)), steps
+    return not finding.is_clear, -harm, finding.odds < 1, len(steps), len("".join(steps)), steps

@@ -13,6 +13,7 @@ from conformance.sandbox.sandbox import Sandbox
 
 SELDOM = 0.25  # of replays fail: then other steps are sought, in case they are surer
 
+_LONGEST_CLEAR = 8  # steps
 _FEWEST_REPLAYS = 3
 _REPLAY_WORK = 2000  # in `Sandbox.work`: past it, a long scenario gets only the fewest
 _HITS_FOR_A_RATE = 3
@@ -49,6 +50,11 @@ class Finding:
     @property
     def player(self) -> str:
         return self.signature.player
+
+    @property
+    def is_clear(self) -> bool:
+        """If it is long or seldom replays, other steps that show the same fault are welcome."""
+        return self.odds >= SELDOM and len(self.scenario) <= _LONGEST_CLEAR
 
     @property
     def odds(self) -> float:

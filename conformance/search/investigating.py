@@ -17,7 +17,7 @@ from conformance.search.shrinking import shrink
 _SHRINK_WORK = 12_000  # in `Sandbox.work`
 _SHORT = 6  # steps: a race that is left longer may have missed by luck, so it is shrunk again
 _PASSES = 5
-_TRIES = 4  # at finding surer steps for a fault that seldom replays
+_TRIES = 2  # in each search, at finding clearer steps for a fault
 _SLIPS = 2  # times that a sign may turn out to be a known fault before it is taken for one
 
 
@@ -38,16 +38,15 @@ class Investigator:
         return any(finding.slow for finding in self.known)
 
     @property
-    def _sure(self) -> list[Finding]:
-        """A fault that seldom replays is worth meeting again, as other steps may be surer."""
-        return [finding for finding in self.known if finding.odds >= SELDOM]
+    def _clear(self) -> list[Finding]:
+        return [finding for finding in self.known if finding.is_clear]
 
     def is_new(self, violation: Violation) -> bool:
         return _kind(violation) not in self._hosts_own and not self.cause_of(violation)
 
     def cause_of(self, violation: Violation) -> Finding | None:
         seen = violation.signature
-        for found in (each for each in self._sure if violation.advice or not each.advice):
+        for found in (each for each in self._clear if violation.advice or not each.advice):
             elsewhere = found.player != seen.player and found.symptom == violation.symptom
             same_wait = found.slow and violation.hasty and found.signature.is_within(seen)
             if elsewhere or same_wait or found.signature.explains(seen):
@@ -67,7 +66,7 @@ class Investigator:
         if cause:
             self._traced[seen.signature] = cause
             self._slips[_kind(seen)] += 1
-            enough = _TRIES if cause.odds < SELDOM else 1 if seen.slow else _SLIPS
+            enough = _TRIES if not cause.is_clear else 1 if seen.slow else _SLIPS
             if self._slips[_kind(seen)] >= enough:
                 self._traced[_kind(seen)] = cause
 
@@ -116,7 +115,7 @@ class Investigator:
                 break
         if surest is None or self._is_the_hosts(trail, surest):
             return None
-        peers = (each for each in self._sure if surest.advice or not each.advice)
+        peers = (each for each in self._clear if surest.advice or not each.advice)
         known = (each for each in peers if each.signature.explains(surest.signature))
         return next(known, None) or self._add(surest)
 

@@ -38,6 +38,8 @@ def _simpler(
 ) -> Iterator[list[Step]]:
     # Faults go first: without a needless one, the blame moves to where it belongs.
     yield [plain for step in steps for plain in _unwrapped(step)]
+    if len(steps) >= 8:  # most likely a row of scenarios, of which only the last failed
+        yield from (steps[-kept:] for kept in range(1, 8))
     for index, step in enumerate(steps):
         if step.inner and len(steps) < 8:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]

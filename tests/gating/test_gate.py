@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.commands import kit
 from tests.gating.projects import KEEPS_ARGUMENTS, LOCK, SHARES_ANSWERS, append, create, edit, gate
 
 pytestmark = pytest.mark.usefixtures("approved")

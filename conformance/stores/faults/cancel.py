@@ -136,7 +136,7 @@ class CancelCall(Fault):
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
         how = Cancel.from_args(struck.step.args).describe(narrator.backend)
-        return f"{how}, at {struck.detail}" if struck.detail else how
+        return f"{how} ({struck.detail})" if struck.detail else how
 
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
         if self.rule in setup.spec.not_applicable:

@@ -75,7 +75,12 @@ class Race(Fault):
         return races
 
     def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
-        return overlaps.simpler(step, setup)
+        yield from overlaps.simpler(step, setup)
+        # Holding one call at an await fails every time, where a free race fails by chance.
+        handles = {"across": SECOND} if "across" in step.args else {}
+        if len(step.inner) == 2 and (setup.shares or not handles):
+            for at, pair in product((1, 2, 3), (step.inner, step.inner[::-1])):
+                yield [Step("overtake", {"at": at, **handles}, pair)]
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
         yield sweep("races", f"{self.rule} contiguous-seq no-hang", _sweep)
