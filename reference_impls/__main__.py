@@ -11,6 +11,7 @@ import anyio
 import click
 
 from reference_impls import demo as demo_agent
+from reference_impls.files import make_folder
 from reference_impls.history import RunHistory
 
 _Job = Callable[[], Coroutine[None, None, None]]
@@ -36,7 +37,7 @@ def demo(folder: Path, port: int | None, pace: float | None) -> None:
     if pace is None:
         pace = 0 if port is None else 0.2
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder, shared=False)
     except OSError as error:
         raise click.UsageError(f"cannot create {folder}: {error.strerror}") from None
     history = RunHistory(folder)

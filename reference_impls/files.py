@@ -1,8 +1,10 @@
-"""File names for ids, and folders that survive a power cut."""
+"""File names for ids, who may read new files, and writes that survive a power cut."""
 
+import errno
 import hashlib
 import os
 import re
+import sys
 from pathlib import Path
 
 _UNSAFE = re.compile(rb"[^a-z0-9_-]")  # capitals too: many file systems ignore case
@@ -18,19 +20,38 @@ def file_name(identifier: str) -> str:
     return name
 
 
+def file_mode(*, shared: bool) -> int:
+    """For a new file. Runs hold prompts and tool output, so only sharing leaves it to the umask."""
+    return 0o666 if shared else 0o600
+
+
+def sync(descriptor: int) -> None:
+    """Put a file on the disk. On macOS, `fsync` stops at the drive's own cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno != errno.ENOTSUP:  # a network volume has only fsync
+                raise
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the names in `folder` durable. Syncing a file does not save its name."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(folder: Path, *, shared: bool) -> None:
     """Create `folder` and any missing parents, durably."""
     if folder.is_dir():
         return
-    make_folder(folder.parent)
-    folder.mkdir(exist_ok=True)
+    make_folder(folder.parent, shared=shared)
+    folder.mkdir(0o777 if shared else 0o700, exist_ok=True)
     sync_folder(folder.parent)

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from reference_impls.files import make_folder, sync_folder
+from reference_impls.files import file_mode, make_folder, sync, sync_folder
 
 Entry = dict[str, Any]
 
@@ -28,14 +28,14 @@ class DamagedLog(ValueError):
     """A log holds something that no crash could have left. The file is not changed."""
 
 
-def append(path: Path, line_for: Callable[[int], bytes]) -> None:
+def append(path: Path, line_for: Callable[[int], bytes], *, shared: bool) -> None:
     """Durably add the line that `line_for` makes for the next `seq`. It may raise to refuse."""
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
     try:
-        descriptor = os.open(path, flags, 0o666)
+        descriptor = os.open(path, flags, file_mode(shared=shared))
     except FileNotFoundError:
-        make_folder(path.parent)
-        descriptor = os.open(path, flags, 0o666)
+        make_folder(path.parent, shared=shared)
+        descriptor = os.open(path, flags, file_mode(shared=shared))
     with _locked(descriptor, exclusive=True):
         log = LineLog(path, descriptor)
         log.write(line_for(log.last_seq + 1) + b"\n")
@@ -96,7 +96,7 @@ class LineLog:
             sync_folder(self._path.parent.parent)
         if self._end < self._size:
             os.ftruncate(self._descriptor, self._end)
-            os.fsync(self._descriptor)
+            sync(self._descriptor)
         if self._lacks_newline:
             self._write_durably(b"\n")
         self._write_durably(line)
@@ -106,7 +106,7 @@ class LineLog:
             rest = memoryview(data)
             while rest:
                 rest = rest[os.write(self._descriptor, rest) :]
-            os.fsync(self._descriptor)
+            sync(self._descriptor)
         except OSError:
             with suppress(OSError):
                 os.ftruncate(self._descriptor, self._end)

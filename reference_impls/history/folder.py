@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import uuid
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +14,8 @@ import orjson
 from conformance.seams import JournalEvent, Json, Level
 from conformance.seams.exact_json import unwrap, wrap
 from reference_impls import line_log
-from reference_impls.files import make_folder, sync_folder
+from reference_impls.files import make_folder
+from reference_impls.history import drafts
 from reference_impls.journal import envelope
 from reference_impls.journal.file import append_event
 
@@ -35,8 +35,9 @@ type Content = Json | Gone
 
 
 class RunFolder:
-    def __init__(self, root: Path, name: str) -> None:
+    def __init__(self, root: Path, name: str, *, shared: bool = False) -> None:
         self._root = root
+        self._shared = shared
         self.name = name
 
     def path(self, *parts: str) -> Path:
@@ -55,7 +56,7 @@ class RunFolder:
         import fcntl  # here, so that the rest of the package also loads on Windows
 
         folder = self.path()
-        make_folder(folder)
+        make_folder(folder, shared=self._shared)
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -93,7 +94,7 @@ class RunFolder:
         fields = envelope.plain_copy(payload)
         if files:
             fields["files"] = {role: self._keep(value) for role, value in files.items()}
-        return append_event(self.log(), run_id, type, fields, level)
+        return append_event(self.log(), run_id, type, fields, level, shared=self._shared)
 
     def content(self, name: str) -> Content:
         try:
@@ -111,11 +112,22 @@ class RunFolder:
     def drop_content(self) -> None:
         shutil.rmtree(self.path("content"))
 
+    def remove_drafts(self) -> None:
+        """Clear up after a kill. Hold the lock, as every writer of content does."""
+        drafts.remove_drafts(self.path())
+        if self.has_content():
+            drafts.remove_drafts(self.path("content"))
+
+    def save_cache(self, name: str, data: bytes) -> None:
+        """It takes no lock, so a rival may make it fail with an `OSError`."""
+        drafts.remove_drafts(self.path())
+        drafts.replace_file(self.path() / name, data, shared=self._shared)
+
     def _keep(self, value: Json) -> str:
         """Named by its hash, so that a write repeated after a crash makes the same file."""
         data = orjson.dumps(wrap(value))
         name = f"{hashlib.sha256(data).hexdigest()[:32]}.json"
-        replace_file(self.path("content", name), data)
+        drafts.replace_file(self.path("content", name), data, shared=self._shared)
         return name
 
 
@@ -128,18 +140,3 @@ def _event(path: Path, entry: line_log.Entry) -> JournalEvent:
         f"{path}, seq {event.seq}: an event needs a text runId and type, an object as its payload "
         "and a timestamp with a zone. Mend that line or restore the file."
     )
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """Write `path` durably, and wholly or not at all."""
-    make_folder(path.parent)
-    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(path.parent)

@@ -63,6 +63,8 @@ class Mirror:
     def extend(self, first_seq: int, records: Sequence[Record]) -> bool:
         """Journal those of `records` that are new. False, with no change, if that leaves a gap."""
         with self._folder.locked():
+            if first_seq == 1:  # as at every resume
+                self._folder.remove_drafts()
             last = self._newest(up_to=first_seq + len(records) - 1)
             done = words.record_seq(last) if last else 0
             if done < first_seq - 1:

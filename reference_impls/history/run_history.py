@@ -31,11 +31,17 @@ class Page:
 
 
 class RunHistory:
-    """Threads and processes can share `folder`. With `read_only`, nothing in it is ever changed."""
+    """Threads and processes can share `folder`. With `read_only`, nothing in it is ever changed.
 
-    def __init__(self, folder: str | os.PathLike[str], *, read_only: bool = False) -> None:
+    What it creates is for the owner alone, unless `shared` leaves that to the umask.
+    """
+
+    def __init__(
+        self, folder: str | os.PathLike[str], *, read_only: bool = False, shared: bool = False
+    ) -> None:
         self._root = Path(folder).absolute()
         self._read_only = read_only
+        self._shared = shared
         self._journal = FileJournal(self._root)
         self._summaries = SummaryCache(may_save=not read_only)
         self._live = LivePreviews()
@@ -168,6 +174,7 @@ class RunHistory:
         folder = self._writable(invocation_id)
         with folder.locked():
             run = self._run_with(invocation_id)
+            folder.remove_drafts()
             if run.invocations[invocation_id].end_seq is None:
                 draft = ending(run, invocation_id, "failed", {"text": words.excerpt(error)})
                 folder.append(run.run_id, *draft._replace(files={"error": error}))
@@ -176,6 +183,7 @@ class RunHistory:
         folder = self._folder(run_id)
         with folder.locked():
             run = self._summaries.of(folder)  # again: it may have been resumed meanwhile
+            folder.remove_drafts()
             if not (_is_due(run, cutoff) and folder.has_content()):
                 return False
             # The event goes first, so that after a crash no file is missing without a reason.
@@ -188,7 +196,7 @@ class RunHistory:
         for log in self._root.glob("*/events.jsonl"):
             name = log.parent.name
             try:
-                run = self._summaries.of(RunFolder(self._root, name))
+                run = self._summaries.of(RunFolder(self._root, name, shared=self._shared))
                 if name != file_name(run.run_id):
                     raise DamagedLog(f"{log.parent} should be named {file_name(run.run_id)}")
                 yield run
@@ -207,7 +215,7 @@ class RunHistory:
         return Details(self._folder(run_id), self._summaries)
 
     def _folder(self, run_id: str) -> RunFolder:
-        return RunFolder(self._root, file_name(run_id))
+        return RunFolder(self._root, file_name(run_id), shared=self._shared)
 
     def _writable(self, invocation_id: str) -> RunFolder:
         self._require_writable()

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from reference_impls.history.folder import NotFound, RunFolder, replace_file
+from reference_impls.history.folder import NotFound, RunFolder
 from reference_impls.history.summary import Invocation, Summary, Task
 
 _FILE = "summary.json"
@@ -63,7 +63,7 @@ def _save(folder: RunFolder, summary: Summary) -> bool:
     fields = asdict(summary)
     try:
         data = orjson.dumps({"checksum": _checksum(fields), "summary": fields})
-        replace_file(folder.path() / _FILE, data)
+        folder.save_cache(_FILE, data)
     except OSError:  # a full or read-only disk must not stop a reader
         return False
     return True

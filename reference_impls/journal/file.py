@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -19,9 +20,13 @@ _POLL_SECONDS = 0.1  # for appends made through other handles; this handle's wak
 
 
 class FileJournal:
-    """Keeps `<run>/events.jsonl` in `folder`. A payload that is not plain JSON is refused."""
+    """Keeps `<run>/events.jsonl` in `folder`. A payload that is not plain JSON is refused.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    What it creates is for the owner alone, unless `shared` leaves that to the umask.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], *, shared: bool = False) -> None:
+        self._shared = shared
         self._folder = Path(folder).absolute()
         self._subscribers: dict[anyio.Event, str] = {}
 
@@ -29,7 +34,8 @@ class FileJournal:
         self, run_id: str, type: str, payload: Mapping[str, Json], *, level: Level = "info"
     ) -> JournalEvent:
         copy = envelope.plain_copy(payload)
-        event = await in_thread(append_event, self._path(run_id), run_id, type, copy, level)
+        append = partial(append_event, shared=self._shared)
+        event = await in_thread(append, self._path(run_id), run_id, type, copy, level)
         for wake, followed in self._subscribers.items():
             if followed == run_id:
                 wake.set()
@@ -84,7 +90,7 @@ class FileJournal:
 
 
 def append_event(
-    path: Path, run_id: str, type: str, payload: Mapping[str, Json], level: Level
+    path: Path, run_id: str, type: str, payload: Mapping[str, Json], level: Level, *, shared: bool
 ) -> JournalEvent:
     """Durably add an event to the log at `path`. It blocks, and `payload` is a `plain_copy`."""
     envelope.require_valid(type, level)
@@ -103,5 +109,5 @@ def append_event(
         made.append(event)
         return envelope.to_line(event)
 
-    line_log.append(path, line_for)
+    line_log.append(path, line_for, shared=shared)
     return made[0]

@@ -21,10 +21,13 @@ _INSERT = """
 
 
 class ProgressTableSink:
-    """Adds a row for each step to the table `progress` in a SQLite file."""
+    """Adds a row for each step to the table `progress` in a SQLite file.
 
-    def __init__(self, file: str | os.PathLike[str]) -> None:
-        self._file = SqliteFile(file, _SCHEMA, "NORMAL")
+    What it creates is for the owner alone, unless `shared` leaves that to the umask.
+    """
+
+    def __init__(self, file: str | os.PathLike[str], *, shared: bool = False) -> None:
+        self._file = SqliteFile(file, _SCHEMA, "NORMAL", shared=shared)
 
     def parameters(self) -> Mapping[str, str]:
         return {"kind": "progress-table"}

@@ -14,9 +14,13 @@ from reference_impls.stores.fencing import require_next
 
 
 class FileStore:
-    """Keeps `<run>.run.jsonl` in `folder`; each line has `seq`, `runId` and `record`."""
+    """Keeps `<run>.run.jsonl` in `folder`; each line has `seq`, `runId` and `record`.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    What it creates is for the owner alone, unless `shared` leaves that to the umask.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], *, shared: bool = False) -> None:
+        self._shared = shared
         self._folder = Path(folder).absolute()
 
     def parameters(self) -> Mapping[str, str]:
@@ -39,7 +43,7 @@ class FileStore:
         path = self._path(run_id)
         if not path.exists():
             require_next(run_id, seq, 1)  # a refused write must not leave an empty file
-        line_log.append(path, line_for)
+        line_log.append(path, line_for, shared=self._shared)
 
     def _read(self, path: Path) -> list[Record]:
         with line_log.reading(path) as log:

@@ -22,10 +22,19 @@ _READ = "SELECT seq, record FROM records WHERE run_id = ? ORDER BY seq"
 
 
 class SqliteStore:
-    """Write-ahead logging. Under `synchronous="NORMAL"` a power cut can lose the last writes."""
+    """Write-ahead logging. Under `synchronous="NORMAL"` a power cut can lose the last writes.
 
-    def __init__(self, file: str | os.PathLike[str], *, synchronous: Synchronous = "FULL") -> None:
-        self._file = SqliteFile(file, _SCHEMA, synchronous)
+    What it creates is for the owner alone, unless `shared` leaves that to the umask.
+    """
+
+    def __init__(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        synchronous: Synchronous = "FULL",
+        shared: bool = False,
+    ) -> None:
+        self._file = SqliteFile(file, _SCHEMA, synchronous, shared=shared)
 
     def parameters(self) -> Mapping[str, str]:
         return {"kind": "sqlite"}

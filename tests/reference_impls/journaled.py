@@ -1,6 +1,13 @@
 """What the tests of the run journal and the Timeline share."""
 
+import itertools
 import json
+import multiprocessing
+import os
+import signal
+import sys
+
+import anyio
 
 from conformance.seams import Definition, Message, RunRequest
 from reference_impls import FileStore, Loop
@@ -8,6 +15,8 @@ from reference_impls.executor import FunctionExecutor
 from reference_impls.history import JournalingStore
 from reference_impls.parser import JsonParser
 from reference_impls.simple import ScriptedModel
+
+CHANGES = {"os.remove", "os.rmdir", "os.rename", "os.mkdir"}
 
 
 def echo(text):
@@ -47,3 +56,24 @@ async def run(history, run_id, *replies, tools=(echo, fail), **options):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def killed_at(point, work):
+    """Run `work` in a process that gets SIGKILL before that change to a file. Was it reached?"""
+
+    def child():
+        points = itertools.count()
+
+        def hook(event, arguments):
+            changes = event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)
+            if changes and next(points) == point:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.addaudithook(hook)
+        anyio.run(work)
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0

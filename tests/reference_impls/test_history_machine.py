@@ -1,11 +1,7 @@
 """Random histories against a plain model, with real kills of the writer and of pruning."""
 
 import itertools
-import multiprocessing
-import os
 import shutil
-import signal
-import sys
 import tempfile
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -21,32 +17,10 @@ from conformance.seams import ModelCallResult, ModelReply, RunFinished, RunStart
 from reference_impls import FileStore
 from reference_impls.history import Gone, JournalingStore, RunHistory
 from reference_impls.parser import JsonParser
-from tests.reference_impls.journaled import answer, call, snapshot
+from tests.reference_impls.journaled import answer, call, killed_at, snapshot
 from tests.reference_impls.journaled import run as run_agent
 
 NOW = timedelta(0)
-CHANGES = {"os.remove", "os.rmdir", "os.rename", "os.mkdir"}
-
-
-def killed_at(point, work):
-    """Run `work` in a process that gets SIGKILL before that change to a file. Was it reached?"""
-
-    def child():
-        points = itertools.count()
-
-        def hook(event, arguments):
-            changes = event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)
-            if changes and next(points) == point:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        sys.addaudithook(hook)
-        anyio.run(work)
-
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    process.join()
-    assert process.exitcode in (0, -signal.SIGKILL)
-    return process.exitcode != 0
 
 
 @dataclass
