@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
+from html import escape
 
 import anyio
 import httpx
@@ -19,6 +20,11 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 8.0
 _LONGEST_RETRY_AFTER = 120.0  # past this the call fails, and the run can be resumed later
 _LONGEST_MESSAGE = 500
 
+# Servers agree on the first of each, and have many words for a normal stop.
+_TOO_LONG = {"length", "max_tokens", "model_length"}
+_FILTERED = {"content_filter", "safety", "recitation", "sensitive"}
+_BROKEN_OFF = {"error", "abort", "insufficient_system_resource"}
+
 _ssl_context = cache(httpx.create_ssl_context)  # loading the certificates is slow
 
 
@@ -28,6 +34,14 @@ class ModelError(Exception):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class UnusableReply(ModelError):
+    """The reply was cut off or filtered, or is a native tool call. `text` is what did arrive."""
+
+    def __init__(self, message: str, status: int | None = None, text: str = "") -> None:
+        super().__init__(message, status)
+        self.text = text
 
 
 class OpenAIModel:
@@ -75,8 +89,8 @@ class OpenAIModel:
         retries = 0
         while True:
             answer = await self._post(body)
-            if isinstance(answer, httpx.Response) and (text := _content(answer)) is not None:
-                return ModelReply(content=text)
+            if isinstance(answer, httpx.Response) and (reply := self._reply(answer)):
+                return reply
             delay = _delay_before_retry(answer, retries)
             if delay is None or retries >= self._max_retries:
                 raise self._error(answer, retries + 1)
@@ -96,12 +110,25 @@ class OpenAIModel:
         except httpx.RequestError as error:
             return f"{type(error).__name__}: {error}"
 
+    def _reply(self, response: httpx.Response) -> ModelReply | None:
+        """A refusal and an empty reply are whole, so the parser judges them."""
+        match _json(response) if response.is_success else None:
+            case {"choices": [{"message": dict(message)} as choice, *_]}:
+                text = message.get("content") or message.get("refusal") or ""
+            case _:
+                return None
+        if not isinstance(text, str):
+            return None
+        if flaw := _flaw(message, str(choice.get("finish_reason")).lower()):
+            problem = f"{self._url} gave a reply that {flaw}"
+            raise UnusableReply(problem, response.status_code, _without(self._key, text))
+        return ModelReply(content=text)
+
     def _error(self, answer: httpx.Response | str, attempts: int) -> ModelError:
         status, problem = (
             (None, answer) if isinstance(answer, str) else (answer.status_code, _problem(answer))
         )
-        if self._key:
-            problem = problem.replace(self._key, "[key]")  # some servers quote a wrong key
+        problem = _without(self._key, problem)
         return ModelError(
             f"{self._url} failed on attempt {attempts}: {problem[:_LONGEST_MESSAGE]}", status
         )
@@ -125,13 +152,35 @@ def _json(response: httpx.Response) -> object:
         return None
 
 
-def _content(response: httpx.Response) -> str | None:
-    """A refusal, a cut-off reply and an empty one are all replies, for the parser to judge."""
-    match _json(response) if response.is_success else None:
-        case {"choices": [{"message": dict(message)}, *_]}:
-            text = message.get("content") or message.get("refusal") or ""
-            return text if isinstance(text, str) else None
+def _flaw(message: Mapping[str, object], finish_reason: str) -> str | None:
+    """Why a parser must not see this reply: a lenient one would take any text for the answer."""
+    if finish_reason in _TOO_LONG:
+        return (
+            f"was cut off ({finish_reason}): resume to ask again, or start a new run with a "
+            "higher token limit in options or a shorter prompt"
+        )
+    if finish_reason in _FILTERED:
+        return f"was filtered ({finish_reason}): resume to ask again, or change the prompt"
+    if finish_reason in _BROKEN_OFF:
+        return f"the server broke off ({finish_reason}): resume to ask again"
+    if message.get("tool_calls") or message.get("function_call"):
+        return (
+            "has tool_calls, which the loop cannot pass on: take tools out of options and "
+            "describe them in the prompt, or turn off the server's tool parser"
+        )
     return None
+
+
+def _without(key: str, text: str) -> str:
+    """Some servers quote a wrong key: as it is, or escaped for JSON, a URL or HTML."""
+    return re.sub("".join(map(_spellings, key)), "[key]", text) if key else text
+
+
+def _spellings(character: str) -> str:
+    code = ord(character)
+    backslashes = r"\\{0,7}"  # each proxy that wraps the JSON in more JSON adds some
+    numbered = rf"{backslashes}u00{code:x}|%{code:x}|&#x0*{code:x};|&#0*{code};"
+    return f"(?:(?i:{numbered})|{re.escape(escape(character))}|{backslashes}{re.escape(character)})"
 
 
 def _problem(response: httpx.Response) -> str:

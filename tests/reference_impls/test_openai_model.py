@@ -1,3 +1,5 @@
+import html
+import json
 import logging
 import re
 import time
@@ -5,12 +7,15 @@ import traceback
 from contextlib import aclosing
 from email.utils import formatdate
 from pathlib import Path
+from urllib.parse import quote
 
 import anyio
 import pytest
 
-from conformance.seams import Message, ModelRequest
-from reference_impls.openai_model import ModelError, OpenAIModel
+from conformance.seams import Definition, Message, ModelRequest, RunRequest
+from reference_impls import Loop, MemoryStore
+from reference_impls.openai_model import ModelError, OpenAIModel, UnusableReply
+from reference_impls.simple import CommandParser, EchoExecutor
 from tests.commands import ROOT, shell
 from tests.reference_impls.chat_server import HANG_UP, STALL, completion, error, serving
 from tests.reference_impls.kit import assert_passes
@@ -49,6 +54,11 @@ async def ask(server, *script, **settings):
         return (await client.call(REQUEST)).content
 
 
+def with_fields(response, **fields):
+    response[2]["choices"][0]["message"] |= fields
+    return response
+
+
 async def test_the_request(server):
     settings = {"base_url": f"{server.url}/", "api_key": f"{KEY}\n", "options": {"seed": 1}}
     assert await ask(server, completion("hi"), **settings) == "hi"
@@ -59,13 +69,55 @@ async def test_the_request(server):
 @pytest.mark.parametrize(
     ("response", "text"),
     [
-        (completion("cut o", "length"), "cut o"),
+        (completion("whole", "eos"), "whole"),
+        (completion("whole", None), "whole"),
+        (with_fields(completion("whole"), tool_calls=[], function_call=None), "whole"),
         (completion(None, refusal="I cannot."), "I cannot."),
-        (completion(None, "content_filter"), ""),
+        (completion(None), ""),
     ],
 )
 async def test_unusual_replies_are_still_replies(server, response, text):
     assert await ask(server, response) == text
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (completion("Half", "length"), "cut off.*higher token limit"),
+        (completion("Half", "content_filter"), "filtered"),
+        (completion("Half", "error"), "broke off"),
+        (with_fields(completion("Half"), tool_calls=[{"id": "c"}]), "has tool_calls"),
+        (with_fields(completion("Half"), function_call={"name": "f"}), "has tool_calls"),
+    ],
+)
+async def test_part_of_a_reply_does_not_end_a_run(server, response, cause):
+    server.script = [response, completion("Whole.")]
+    request = RunRequest(run_id="r", messages=REQUEST.messages)
+    async with aclosing(model(server)) as client:
+        lenient = Definition(
+            model=client, parser=CommandParser(), executor=EchoExecutor(), store=MemoryStore()
+        )
+        with pytest.raises(UnusableReply, match=cause) as caught:
+            await Loop().run(lenient, request)
+        assert (caught.value.text, len(server.requests)) == ("Half", 1)
+        assert (await Loop().resume(lenient, request)).answer == "Whole."
+
+
+@pytest.mark.parametrize(
+    "escaped",
+    [
+        lambda key: json.dumps(key)[1:-1].replace("/", "\\/"),
+        lambda key: json.dumps(json.dumps(key)[1:-1].replace("/", "\\/"))[1:-1],
+        lambda key: "".join(f"\\u{ord(each):04X}" for each in key),
+        lambda key: quote(key, safe=""),
+        html.escape,
+    ],
+)
+async def test_an_escaped_key_is_in_no_error(server, escaped):
+    key = 'made/up+"key\\<&='
+    with pytest.raises(ModelError) as caught:
+        await ask(server, (401, {}, f'{{"detail": "bad {escaped(key)}!"}}'.encode()), api_key=key)
+    assert str(caught.value).endswith('{"detail": "bad [key]!"}')
 
 
 @pytest.mark.parametrize(
