@@ -1,6 +1,7 @@
 """Checks logs that already exist, whatever wrote them. They are only ever opened for reading."""
 
 from conformance.auditing.findings import Audit, Fault, Finding
-from conformance.auditing.scanning import audit_logs, find_logs
+from conformance.auditing.scanning import audit_logs
+from conformance.auditing.searching import find_logs
 
 __all__ = ["Audit", "Fault", "Finding", "audit_logs", "find_logs"]

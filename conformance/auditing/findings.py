@@ -41,6 +41,7 @@ class Audit:
     entries: int = 0
     counts: Counter[Fault] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)  # the first ones, by file and line
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by path
 
     @property
     def ok(self) -> bool:
@@ -54,6 +55,7 @@ class Audit:
             "entries": self.entries,
             "total_findings": self.counts.total(),
             "counts": self.counts,
+            "skipped": self.skipped,
             "findings": [finding._asdict() for finding in self.findings],
         }
         return json.dumps(fields, indent=2) + "\n"

@@ -19,7 +19,9 @@ _ENDS = {
     for what in ("run", "invocation")
     for how in ("completed", "partial_success", "failed", "cancelled")
 }
-_LOOP_TYPES = {"run_started", *_INTENT_OF, *_INTENT_OF.values(), *_ENDS}
+_STARTS = {"run_started", "run_created"}
+_RESUMES = {"run_resumed", "invocation_resumed"}
+_LOOP_TYPES = {*_STARTS, *_RESUMES, *_INTENT_OF, *_INTENT_OF.values(), *_ENDS}
 _MOST_COMPARED = 1000  # invocations, the newest first, when a result does not name its own
 
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
@@ -31,10 +33,14 @@ class _Scope(msgspec.Struct, rename="camel", gc=False):
 
 
 class _Payload(msgspec.Struct, rename="camel", gc=False):
-    """A payload is the application's, so no shape of these two keys is wrong."""
+    """A payload is the application's, so no shape of these keys is wrong."""
 
     call_id: Any = None
+    record_seq: Any = None
     event_scope: _Scope | list[Any] | str | float | bool | None = None
+
+
+_EMPTY = _Payload()
 
 
 class Event(msgspec.Struct, rename="camel", gc=False):
@@ -44,7 +50,7 @@ class Event(msgspec.Struct, rename="camel", gc=False):
     timestamp: Annotated[datetime, msgspec.Meta(tz=True)]
     level: Literal["debug", "info", "warn", "error"]
     type: str
-    payload: _Payload
+    payload: _Payload | None
 
 
 class Journal:
@@ -60,20 +66,28 @@ class Journal:
         self._starters: list[str | None] = []
         self._ends: dict[str | None, int] = {}  # the line, by invocation
         self._end_of_all = 0
+        self._run_enders: set[str | None] = set()
+        self._ended_without_record: set[str | None] = set()
 
     def follow(self, event: Event, line: int) -> Objection | None:
         kind = event.type
         if kind not in _LOOP_TYPES:
             return None
-        payload = event.payload
+        payload = event.payload or _EMPTY
         scope, call_id = payload.event_scope, payload.call_id
         invocation = scope.invocation_id if type(scope) is _Scope else None
         if type(invocation) is not str:
             invocation = None
         if type(call_id) is not str:
             call_id = None
+        if kind in _RESUMES:
+            self._resume(invocation, of_run=kind == "run_resumed")
+            return None
         if self._ends and (end := self._end_of_all or self._ends.get(invocation)):
-            return Fault.STEP_AFTER_END, f"{kind} comes after the end on line {end}"
+            if payload.record_seq is None or invocation not in self._ended_without_record:
+                return Fault.STEP_AFTER_END, f"{kind} comes after the end on line {end}"
+            # The store is the truth, and it has gone on where only the journal had given up.
+            self._resume(invocation, of_run=invocation in self._run_enders)
         if kind in self._waiting:
             waiting = self._waiting[kind][invocation]
             waiting[call_id] = waiting.get(call_id, 0) + 1
@@ -86,19 +100,33 @@ class Journal:
             if not any(_settle(each, call_id) for each in islice(others, _MOST_COMPARED)):
                 named = f" of call {call_id!r:.80}" if call_id else ""
                 return Fault.RESULT_WITHOUT_INTENT, f"{kind}{named} answers no {_INTENT_OF[kind]}"
-        elif kind == "run_started":
+        elif kind in _STARTS:
             self._starters = self._starters or [invocation]
         elif invocation or kind.startswith("run_"):
             self._end(invocation, line, of_run=kind.startswith("run_"))
+            if invocation and kind.endswith("_failed") and payload.record_seq is None:
+                self._ended_without_record.add(invocation)
         return None
 
     def _end(self, invocation: str | None, line: int, *, of_run: bool) -> None:
         """An end that names an invocation leaves the others free: a sub-agent may finish late."""
         self._ends[invocation] = line
+        if of_run:
+            self._run_enders.add(invocation)
         if invocation is None:
             self._end_of_all = line
         elif of_run and invocation in self._starters:
             self._ends[None] = line
+
+    def _resume(self, invocation: str | None, *, of_run: bool) -> None:
+        """A run may resume in another invocation's name than it ended in."""
+        resumed = {invocation}
+        if of_run:
+            resumed |= {None, *self._run_enders}
+            self._run_enders, self._end_of_all = set(), 0
+        self._ended_without_record -= resumed
+        for each in resumed:
+            self._ends.pop(each, None)
 
 
 def _settle(waiting: _Waiting, call_id: str | None) -> bool:

@@ -18,6 +18,8 @@ class _Record(msgspec.Struct, gc=False):
     type: str
     step_index: int | None = None
     kind: Any = None
+    stop_reason: Any = None
+    parameters: Any = None
     step: _Step | None = None
 
     def __post_init__(self) -> None:
@@ -50,11 +52,15 @@ class RunLog:
     def __init__(self) -> None:
         self._open: set[tuple[str, int | None]] = set()  # what may come next, and for which step
         self._end = 0
+        self._reopening: dict[str, str] | None = None  # the parameters that would undo the end
 
     def follow(self, entry: Entry, line: int) -> Objection | None:
         record = entry.record
         kind, index = record.type, record.step_index
         if self._end:
+            if kind == "run_started" and self._reopening and record.parameters == self._reopening:
+                self._end = 0
+                return None
             return Fault.STEP_AFTER_END, f"{kind:.80} comes after run_finished on line {self._end}"
         if kind == "intent" and record.kind == "model_call":
             self._open |= {("reply", index), ("completion", index)}
@@ -69,6 +75,8 @@ class RunLog:
             return (self._settle("outcome", step.index, "action") if acted else None) or unasked
         elif kind == "run_finished":
             self._end = line
+            cancelled = record.stop_reason == "cancelled"
+            self._reopening = {"reopens": str(entry.seq)} if cancelled else None
         return None
 
     def _settle(self, what: str, index: int | None, intent: str) -> Objection | None:

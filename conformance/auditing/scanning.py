@@ -1,46 +1,31 @@
-"""Finding logs, and one pass over each. The checks that both formats share are here."""
+"""One pass over each log. The checks that both formats share are here."""
 
-import os
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from heapq import nsmallest
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from conformance.auditing.findings import MOST_KEPT, Audit, Fault, Finding, Objection
 from conformance.auditing.journal import Journal
 from conformance.auditing.lines import DEEPEST, REFUSALS, most_entries_in, nests_too_deeply, reread
 from conformance.auditing.run_log import RunLog
+from conformance.auditing.searching import reading
 from conformance.subject import UsageError
 
-LONGEST_LINE = 64 << 20  # characters
+LONGEST_LINE = 64 << 20  # characters, of a line that is not an entry
 _SAMPLE = 100  # lines that may be read to tell the format
 _LAST_BUCKET = 0xFF
-
-
-def find_logs(paths: Iterable[Path]) -> list[Path]:
-    """Each file that is named, and the logs anywhere under each folder, once each."""
-    logs: dict[Path, Path] = {}
-    for path in paths:
-        with _reading(path):
-            found = sorted(_logs_under(path)) if path.is_dir() else [path]
-            for log in found:
-                logs.setdefault(log.resolve(), log)
-        if not found:
-            problem = f"{path} holds no events.jsonl or *.run.jsonl"
-            raise UsageError(f"{problem}: name a log that is called otherwise")
-    return list(logs.values())
 
 
 def audit_logs(logs: Iterable[Path]) -> Audit:
     audit = Audit()
     for log in logs:
-        with _reading(log), log.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            lines = iter(partial(file.readline, LONGEST_LINE), "")
+        with reading(log), log.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            lines = _lines(log, file)
             sample, follower = _tell_format(log, lines)
             scan = _Scan(log, follower)
             found = _counted(scan.findings(chain(sample, lines)), audit)
@@ -56,7 +41,6 @@ class _Scan:
     def __init__(self, log: Path, follower: Journal | RunLog) -> None:
         self.entries = 0
         self._finding = partial(Finding, str(log))
-        self._log = log
         self._follower = follower
         self._highest = 0  # the seq before the last step back
         self._unread = 0  # entries that may have stood in the damage since the last good line
@@ -73,7 +57,6 @@ class _Scan:
                     raise RecursionError
                 entry = decode(line)
             except REFUSALS:
-                self._require_short(line, number)
                 if (entry := reread(line, follower.decoder)) is None:
                     continue
                 if isinstance(entry, tuple):
@@ -130,10 +113,18 @@ class _Scan:
                 if (first := first_lines.setdefault(digest, number)) != number:
                     yield self._finding(number, Fault.REPEATED_ID, f"it has the id of line {first}")
 
-    def _require_short(self, line: str, number: int) -> None:
-        if len(line) >= LONGEST_LINE:
-            problem = f"{self._log}:{number} is over {LONGEST_LINE >> 20} MiB long"
-            raise UsageError(f"{problem}: a log has one entry on each line")
+
+def _lines(log: Path, file: TextIO) -> Iterator[str]:
+    """An entry may be of any length, but what cannot be one is not read to its end."""
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE and not line.endswith("\n"):
+            if not re.match(r"\s*{", line):
+                problem = (
+                    f"{log}:{number} is over {LONGEST_LINE >> 20} MiB long, and no JSON object"
+                )
+                raise UsageError(f"{problem}: a log has one entry on each line")
+            line += file.readline()
+        yield line
 
 
 def _tell_format(log: Path, lines: Iterator[str]) -> tuple[Sequence[str], Journal | RunLog]:
@@ -141,8 +132,6 @@ def _tell_format(log: Path, lines: Iterator[str]) -> tuple[Sequence[str], Journa
     sample = []
     for line in islice(lines, _SAMPLE):
         sample.append(line)
-        if len(line) >= LONGEST_LINE:
-            break
         if line.startswith(("\udcff\udcfe", "\udcfe\udcff", "\x1f\udc8b")):
             raise UsageError(f"{log} is UTF-16 or compressed: give the log as plain UTF-8")
         if len(sample) == 1 and re.match(r"\[\s*({|$)", line):
@@ -158,20 +147,3 @@ def _counted(findings: Iterable[Finding], audit: Audit) -> Iterator[Finding]:
     for finding in findings:
         audit.counts[finding.kind] += 1
         yield finding
-
-
-def _logs_under(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, _, names in os.walk(folder, onerror=refuse):
-        logs = (name for name in names if name == "events.jsonl" or name.endswith(".run.jsonl"))
-        yield from (Path(parent, name) for name in logs)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"cannot read {error.filename or path}: {error.strerror}") from None

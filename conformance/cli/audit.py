@@ -21,12 +21,19 @@ def audit(paths: tuple[Path, ...], report: Path | None, show: int) -> None:
     """Check stored logs: events.jsonl journals, the file store's run logs, or folders of them."""
     from conformance.auditing import audit_logs, find_logs
 
-    logs = find_logs(paths)
+    skipped: dict[str, str] = {}
+
+    def note_skip(path: Path, reason: str) -> None:
+        skipped[str(path)] = reason
+        click.echo(one_line(f"Skipped {path}: {reason}"), err=True)
+
+    logs = find_logs(paths, note_skip)
     if report:
         if report.exists() and any(log.exists() and report.samefile(log) for log in logs):
             raise UsageError(f"--json {report} would overwrite a log: give another path")
         files.require_writable({"json": report})
     found = audit_logs(logs)
+    found.skipped = skipped
     shown, total = found.findings[:show], found.counts.total()
     for finding in shown:
         click.echo(one_line(str(finding)))

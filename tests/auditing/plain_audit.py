@@ -33,7 +33,7 @@ def faults(lines):
             is_sound = (
                 type(seq) is int
                 and type(event_id) is type(run_id) is type(kind) is str
-                and type(payload) is dict
+                and (payload is None or type(payload) is dict)
                 and event_id
                 and event["level"] in LEVELS
                 and datetime.fromisoformat(event["timestamp"]).tzinfo
@@ -52,8 +52,11 @@ def faults(lines):
         if event_id in ids:
             yield number, "repeated-id"
         ids.add(event_id)
+        if kind == "run_resumed":
+            ended.clear()
         if kind not in LOOP_TYPES:
             continue
+        payload = payload or {}
         scope = payload.get("eventScope")
         invocation = scope.get("invocationId") if type(scope) is dict else None
         if ended and (None in ended or invocation in ended):

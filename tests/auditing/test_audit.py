@@ -121,7 +121,7 @@ DAMAGED = [
     ([event("1"), event(2)], 1, "bad-envelope"),
     ([event(1, level="loud")], 1, "bad-envelope"),
     ([event(1, timestamp="2026-09-06T12:00:00")], 1, "bad-envelope"),
-    ([event(1, payload=None)], 1, "bad-envelope"),
+    ([event(1, payload=[])], 1, "bad-envelope"),
     ([event(1), event(2, runId="other"), event(3)], 2, "mixed-run-ids"),
     ([event(1), event(2), event(3, id="e1")], 3, "repeated-id"),
     (story("run_started", "model_completed"), 2, "result-without-intent"),
@@ -230,7 +230,7 @@ def test_findings_are_capped_but_all_counted():
 def test_bad_usage(arguments, advice, monkeypatch):
     monkeypatch.setattr(scanning, "LONGEST_LINE", 1000)
     saved(CLEAN)
-    saved([event(1), event(2, extra="x" * 1000)], "long")
+    saved([event(1), "x" * 1000], "long")
     saved(["[", ",".join(CLEAN), "]"], "array")
     Path("empty").mkdir()
     Path("wide").write_text(TEXT, encoding="utf-16")
