@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from urllib.parse import unquote
 
 _UNSAFE = re.compile(rb"[^a-z0-9_-]")  # capitals too: many file systems ignore case
 _LONGEST_NAME = 200
@@ -18,6 +19,12 @@ def file_name(identifier: str) -> str:
     if len(name) > _LONGEST_NAME:
         return f"{name[:100]}+{hashlib.sha256(raw).hexdigest()}"
     return name
+
+
+def identifier_of(name: str) -> str | None:
+    """The id that has this `file_name`, if the name tells."""
+    identifier = unquote(name)
+    return identifier if file_name(identifier) == name else None
 
 
 def file_mode(*, shared: bool) -> int:

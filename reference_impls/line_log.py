@@ -4,6 +4,7 @@ Nothing is cached, so any number of threads and processes can share a file; `flo
 among them. An append reads only the last line, and a page is found by bisection. All of it blocks.
 """
 
+import json
 import os
 from bisect import bisect_right
 from codecs import BOM_UTF8
@@ -21,6 +22,9 @@ from reference_impls.files import file_mode, make_folder, sync, sync_folder
 Entry = dict[str, Any]
 
 _CHUNK, _LARGE_CHUNK = 4096, 1 << 20
+NOT_AN_ENTRY = "a line is not a JSON object with a seq"
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19
 _CUT_SHORT = "the file was cut short while it was being read"
 
 
@@ -45,12 +49,32 @@ def append(path: Path, line_for: Callable[[int], bytes], *, shared: bool) -> Non
 def reading(path: Path) -> Iterator[LineLog | None]:
     """The log as it stands, or `None` if there is none. Writers wait meanwhile."""
     try:
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # or a FIFO would hang it
     except FileNotFoundError:
         yield None
         return
     with _locked(descriptor, exclusive=False):
         yield LineLog(path, descriptor)
+
+
+def first_entry(path: str) -> Entry | None:
+    """`None` if there is none yet. It takes no lock, since a whole first line never changes."""
+    with open(path, "rb", buffering=_CHUNK) as file:
+        line = next(filter(_has_content, file), b"")
+        entry = _parse(line.rstrip(b"\0"))
+        if entry is None and not (_is_torn(line) and not file.read(1)):
+            raise DamagedLog(f"{path}: {NOT_AN_ENTRY}")
+    return entry
+
+
+def every_line(path: Path) -> Iterator[tuple[int, Entry | None]]:
+    """Each line's number and entry, with `None` for damage. A torn tail is left out."""
+    descriptor = os.open(path, os.O_RDONLY)
+    with _locked(descriptor, exclusive=False), open(descriptor, "rb", closefd=False) as file:
+        for number, line in enumerate(file, 1):
+            intact = line.rstrip(b"\0")
+            if _has_content(intact) and (file.peek(1) or not _is_torn(intact)):
+                yield number, _parse(intact)
 
 
 @contextmanager
@@ -172,7 +196,7 @@ class LineLog:
     def _entry(self, offset: int, line: bytes, seq: int | None = None) -> Entry:
         entry = _parse(line)
         if entry is None:
-            raise self._damage(offset, "a line is not a JSON object with a seq")
+            raise self._damage(offset, NOT_AN_ENTRY)
         if seq is not None and entry["seq"] != seq:
             raise self._damage(offset, f"seq {entry['seq']} stands where {seq} belongs")
         return entry
@@ -190,7 +214,9 @@ class LineLog:
 def _parse(line: bytes) -> Entry | None:
     try:
         entry = orjson.loads(line.removeprefix(BOM_UTF8))
-    except orjson.JSONDecodeError:
+        if _LONG_NUMBER in line.translate(_DIGITS_AS_ZEROS):
+            entry = json.loads(line)  # orjson rounds an integer past 64 bits
+    except ValueError, RecursionError:
         return None
     return entry if type(entry) is dict and type(entry.get("seq")) is int else None
 

@@ -14,10 +14,12 @@ import orjson
 from conformance.seams import JournalEvent, Json, Level
 from conformance.seams.exact_json import unwrap, wrap
 from reference_impls import line_log
-from reference_impls.files import make_folder
+from reference_impls.files import identifier_of, make_folder
 from reference_impls.history import drafts
 from reference_impls.journal import envelope
 from reference_impls.journal.file import append_event
+
+LOG = "events.jsonl"
 
 
 class NotFound(LookupError):
@@ -32,6 +34,7 @@ class Gone(Enum):
 
 
 type Content = Json | Gone
+type Stamp = tuple[int, int]  # a log's size and time of change
 
 
 class RunFolder:
@@ -48,7 +51,18 @@ class RunFolder:
         return path
 
     def log(self) -> Path:
-        return self.path("events.jsonl")
+        return self.path(LOG)
+
+    def stamp(self) -> Stamp:
+        try:
+            status = self.log().stat()
+        except FileNotFoundError:
+            raise self.no_run() from None
+        return status.st_size, status.st_mtime_ns
+
+    def no_run(self) -> NotFound:
+        run_id = identifier_of(self.name) or self.name
+        return NotFound(f"there is no run {run_id!r}: check the id against the list of runs")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -76,11 +90,12 @@ class RunFolder:
                 yield iter(())
             else:
                 entries = log.after(after) if before is None else log.before(before)
-                yield (_event(path, entry) for entry in entries)
+                yield (envelope.from_entry(path, entry, sound_event) for entry in entries)
 
     def event(self, seq: int) -> JournalEvent | None:
         with self.events(after=max(seq - 1, 0)) as events:
-            return next(events, None) if seq > 0 else None
+            event = next(events, None)
+        return event if event and event.seq == seq else None
 
     def append(
         self,
@@ -131,12 +146,13 @@ class RunFolder:
         return name
 
 
-def _event(path: Path, entry: line_log.Entry) -> JournalEvent:
-    event = envelope.from_entry(path, entry)
-    match entry:
-        case {"runId": str(), "type": str(), "payload": dict()} if event.timestamp.tzinfo:
+def sound_event(entry: line_log.Entry) -> JournalEvent:
+    """`ValueError` unless a summary can rely on its fields."""
+    event = envelope.to_event(entry)
+    match event:
+        case JournalEvent(run_id=str(), type=str(), payload=dict()) if event.timestamp.tzinfo:
             return event
-    raise line_log.DamagedLog(
-        f"{path}, seq {event.seq}: an event needs a text runId and type, an object as its payload "
-        "and a timestamp with a zone. Mend that line or restore the file."
+    raise ValueError(
+        "an event needs a text runId and type, an object or null as its payload, "
+        "and a timestamp with a zone"
     )

@@ -1,6 +1,7 @@
 """Previews of text that is still arriving. They live in memory only, on one event loop."""
 
 import itertools
+import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ class Preview:
 
 class LivePreviews:
     def __init__(self) -> None:
-        self._ids = itertools.count(1)
+        self._ids = itertools.count(time.time_ns() // 1000)  # so that a restart repeats no id
         self._open: dict[int, tuple[str, PreviewKind, StringIO]] = {}
         self._subscribers: dict[anyio.Event, str] = {}
 

@@ -6,7 +6,7 @@ is no separate cursor that a crash could leave behind.
 
 import hashlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -34,8 +34,10 @@ from reference_impls.history import vocabulary as words
 from reference_impls.history.folder import RunFolder
 from reference_impls.history.summary import Summary
 from reference_impls.history.summary_cache import SummaryCache
-from reference_impls.history.vocabulary import excerpt
+from reference_impls.history.vocabulary import excerpt, readable
+from reference_impls.reopening import is_reopening
 
+_ENDS_AND_RESUMES = {*words.OWN_ENDINGS, *words.RESUMES}
 _LEVELS: dict[str, Level] = {"completed": "info", "failed": "error"}
 
 
@@ -71,7 +73,10 @@ class Mirror:
                 return False
             if last and done >= first_seq:
                 self._require_same(last, records[done - first_seq])
-            for seq, record in enumerate(records[done + 1 - first_seq :], done + 1):
+            news = records[done + 1 - first_seq :]
+            if news and (end := self._giving_up()):
+                self._folder.append(self._run_id, *self._resumed(end))
+            for seq, record in enumerate(news, done + 1):
                 draft = self._draft(record, last)
                 source: dict[str, Json] = {"recordSeq": seq, "recordDigest": _digest(record)}
                 payload = {**words.scope(self._id), **draft.payload, **source}
@@ -81,9 +86,19 @@ class Mirror:
         return True
 
     def _newest(self, up_to: int) -> JournalEvent | None:
+        return self._find_back(lambda event: 0 < words.record_seq(event) <= up_to)
+
+    def _giving_up(self) -> JournalEvent | None:
+        """The end that `give_up` wrote, if it still stands. The store knows nothing of it."""
+        event = self._find_back(lambda e: words.record_seq(e) > 0 or e.type in _ENDS_AND_RESUMES)
+        is_bare_end = event and event.type in words.OWN_ENDINGS and not words.record_seq(event)
+        return event if is_bare_end else None
+
+    def _find_back(self, matches: Callable[[JournalEvent], bool]) -> JournalEvent | None:
+        """The newest of this invocation's events that matches."""
         with self._folder.events(before=sys.maxsize) as events:
             for event in events:
-                if words.author(event) == self._id and 0 < words.record_seq(event) <= up_to:
+                if words.author(event) == self._id and matches(event):
                     return event
                 if event.type in words.TASK_KINDS and words.child_of(event) == self._id:
                     break  # the task that created it, so nothing of its own is older
@@ -98,6 +113,8 @@ class Mirror:
 
     def _draft(self, record: Record, previous: JournalEvent | None) -> Draft:
         match record:
+            case RunStarted() if previous and is_reopening(record):
+                return self._resumed(previous)
             case RunStarted():
                 return _started(record, "run" if self._id == self._run_id else "invocation")
             case Intent():
@@ -110,7 +127,21 @@ class Mirror:
             case RunFinished():
                 return self._finished(record)
 
+    def _resumed(self, end: JournalEvent) -> Draft:
+        """It has the subject and scope of the end, so it shows wherever the end does."""
+        subject = "run" if end.type.startswith("run_") else "invocation"
+        payload = {
+            "eventScope": end.payload.get("eventScope"),
+            "checkpointTerminalSeq": end.seq,
+            "text": f"Carries on after event {end.seq}",
+        }
+        return Draft(f"{subject}_resumed", payload)
+
     def _requested(self, intent: Intent, previous: JournalEvent | None) -> Draft:
+        if previous and previous.type in words.RESUMES:
+            previous = self._find_back(
+                lambda event: words.record_seq(event) > 0 and event.type not in _ENDS_AND_RESUMES
+            )
         before = previous.payload if previous else {}
         payload = {"step": wrap(intent.step_index), "callId": excerpt(intent.call_id)}
         again = before.get("callId") == payload["callId"]  # a resume declares a lost call anew
@@ -121,7 +152,7 @@ class Mirror:
         if again:
             payload |= {key: before[key] for key in ("tool", "text", "files") if key in before}
         elif previous and (call := self._call_in(previous)):
-            arguments = orjson.dumps(wrap(call.tool_arguments)).decode()
+            arguments = readable(call.tool_arguments)
             payload |= {"tool": excerpt(call.tool_name), "text": excerpt(arguments)}
             return Draft("tool_call_requested", payload, files={"arguments": call.tool_arguments})
         return Draft("tool_call_requested", payload, level)
@@ -185,7 +216,8 @@ def _step_completed(record: StepCompleted) -> Draft:
     files: dict[str, Json] = {"arguments": step.tool_arguments, "result": result}
     if step.action_status == ActionStatus.OK:
         return Draft("tool_call_completed", payload, files=files)
-    return Draft("tool_call_failed", payload, "error", files)
+    level: Level = "warn" if step.action_status == ActionStatus.UNKNOWN else "error"
+    return Draft("tool_call_failed", payload, level, files)
 
 
 def _digest(record: Record) -> str:

@@ -1,33 +1,27 @@
 """The journals of all the runs in one folder: adding to them, reading them and pruning them."""
 
 import os
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from conformance.seams import JournalEvent, Json, Level, Parser
 from reference_impls.files import file_name
 from reference_impls.history import vocabulary as words
-from reference_impls.history.details import Details, ModelTurn, TaskDetail
+from reference_impls.history.details import ModelTurn, TaskDetail
 from reference_impls.history.folder import Content, NotFound, RunFolder
 from reference_impls.history.live import LivePreviews, Preview, PreviewKind
 from reference_impls.history.mirror import Mirror, ending
+from reference_impls.history.reader import Page, PageQuery, Reader
 from reference_impls.history.summary import Summary
 from reference_impls.history.summary_cache import SummaryCache
 from reference_impls.journal import FileJournal, envelope
-from reference_impls.line_log import DamagedLog
+from reference_impls.journal.file import require_valid_page
 from reference_impls.shielding import in_thread
 
-_OWN_TYPES = {*words.ENDINGS, *words.TASK_KINDS, words.PRUNED}
+_OWN_TYPES = {*words.OWN_ENDINGS, *words.RESUMES, *words.TASK_KINDS, words.PRUNED}
 _OWN_KEYS = {"eventScope", "files", "recordSeq"}
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Page:
-    events: Sequence[JournalEvent]
-    timeline_projection: Summary | None
 
 
 class RunHistory:
@@ -44,6 +38,7 @@ class RunHistory:
         self._shared = shared
         self._journal = FileJournal(self._root)
         self._summaries = SummaryCache(may_save=not read_only)
+        self._reader = Reader(self._root, self._summaries, shared=shared)
         self._live = LivePreviews()
 
     # Writing
@@ -102,10 +97,11 @@ class RunHistory:
 
     # Reading
 
-    async def list_runs(self) -> list[Summary]:
-        """Newest first. A run that cannot be read is `damaged`, with the reason as its title."""
-        runs = await in_thread(lambda: list(self._all_summaries()))
-        return sorted(runs, key=lambda run: run.started_at, reverse=True)
+    async def list_runs(self, *, offset: int = 0, limit: int | None = None) -> list[Summary]:
+        """Newest first. A run that cannot be read whole is `damaged`, and its `damage` says why."""
+        if offset < 0 or (limit is not None and limit < 1):
+            raise ValueError(f"offset counts from 0 and limit from 1, not {offset} and {limit}")
+        return await in_thread(self._reader.runs, offset, limit)
 
     async def read_events(
         self,
@@ -116,32 +112,33 @@ class RunHistory:
         limit: int = 100,
         invocation_id: str | None = None,
         include_timeline_projection: bool = False,
+        skip_damage: bool = False,
     ) -> Page:
-        """A page, as `Journal` defines it. The projection, taken first, is of the whole run."""
-        folder = self._folder(run_id)
-        await in_thread(folder.log)  # refuses a link that leads outside
-        projection = None
-        if include_timeline_projection:
-            projection = await in_thread(self._summaries.of, folder)
-        events = await self._journal.read_events(
-            run_id,
-            after_seq=after_seq,
+        """A page, as `Journal` defines it. The projection, taken first, is of the whole run.
+
+        Events that name no invocation count as the root's. A damaged line raises `DamagedLog`,
+        unless `skip_damage` leaves it out; the projection then names it.
+        """
+        require_valid_page(after_seq, before_seq, limit)
+        query = PageQuery(
+            after_seq=max(after_seq or 0, 0),
             before_seq=before_seq,
             limit=limit,
             invocation_id=invocation_id,
+            with_projection=include_timeline_projection,
         )
-        return Page(events=events, timeline_projection=projection)
+        return await in_thread(lambda: self._reader.page(run_id, query, skip_damage=skip_damage))
 
     async def read_content(self, run_id: str, seq: int) -> Mapping[str, Content]:
         """What is in the files that event `seq` refers to."""
-        return await in_thread(self._details(run_id).of_event, seq)
+        return await in_thread(self._reader.detail, run_id, lambda run: run.of_event(seq))
 
     async def read_model_turn(self, run_id: str, seq: int) -> ModelTurn:
         """The whole step that event `seq` belongs to."""
-        return await in_thread(self._details(run_id).of_turn, seq)
+        return await in_thread(self._reader.detail, run_id, lambda run: run.of_turn(seq))
 
     async def read_task_detail(self, run_id: str, task_id: str) -> TaskDetail:
-        return await in_thread(self._details(run_id).of_task, task_id)
+        return await in_thread(self._reader.detail, run_id, lambda run: run.of_task(task_id))
 
     def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent]:
         return self._journal.subscribe(run_id, after_seq=after_seq)
@@ -192,27 +189,11 @@ class RunHistory:
             folder.drop_content()
         return True
 
-    def _all_summaries(self) -> Iterator[Summary]:
-        for log in self._root.glob("*/events.jsonl"):
-            name = log.parent.name
-            try:
-                run = self._summaries.of(RunFolder(self._root, name, shared=self._shared))
-                if name != file_name(run.run_id):
-                    raise DamagedLog(f"{log.parent} should be named {file_name(run.run_id)}")
-                yield run
-            except NotFound:
-                continue
-            except (DamagedLog, OSError) as error:
-                yield Summary(run_id=name, owner_id=name, status="damaged", title=str(error))
-
     def _run_with(self, invocation_id: str) -> Summary:
         run = self._summaries.of(self._folder(words.run_of(invocation_id)))
         if invocation_id not in run.invocations:
             raise NotFound(f"run {run.run_id!r} has no invocation {invocation_id!r}")
         return run
-
-    def _details(self, run_id: str) -> Details:
-        return Details(self._folder(run_id), self._summaries)
 
     def _folder(self, run_id: str) -> RunFolder:
         return RunFolder(self._root, file_name(run_id), shared=self._shared)

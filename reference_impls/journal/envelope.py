@@ -1,6 +1,6 @@
 """A journal event as a line of `events.jsonl`: plain JSON, which any language can read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import get_args
@@ -46,7 +46,8 @@ def to_line(event: JournalEvent) -> bytes:
     return orjson.dumps(envelope, option=orjson.OPT_UTC_Z)
 
 
-def from_entry(path: Path, entry: Entry) -> JournalEvent:
+def to_event(entry: Entry) -> JournalEvent:
+    """`ValueError` if the envelope is bad. Other writers put `null` for an empty payload."""
     try:
         return JournalEvent(
             seq=entry["seq"],
@@ -55,12 +56,20 @@ def from_entry(path: Path, entry: Entry) -> JournalEvent:
             timestamp=datetime.fromisoformat(entry["timestamp"]),
             level=entry["level"],
             type=entry["type"],
-            payload=entry["payload"],
+            payload={} if entry["payload"] is None else entry["payload"],
         )
     except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"bad envelope ({error!r})") from None
+
+
+def from_entry(
+    path: Path, entry: Entry, convert: Callable[[Entry], JournalEvent] = to_event
+) -> JournalEvent:
+    try:
+        return convert(entry)
+    except ValueError as error:
         raise DamagedLog(
-            f"{path}, seq {entry['seq']}: bad envelope ({error!r}). "
-            "Mend that line or restore the file."
+            f"{path}, seq {entry['seq']}: {error}. Mend that line or restore the file."
         ) from None
 
 

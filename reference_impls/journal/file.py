@@ -50,10 +50,7 @@ class FileJournal:
         limit: int = 100,
         invocation_id: str | None = None,
     ) -> Sequence[JournalEvent]:
-        if after_seq is not None and before_seq is not None:
-            raise ValueError("give after_seq or before_seq, not both")
-        if limit < 1:
-            raise ValueError(f"limit must be at least 1, not {limit}")
+        require_valid_page(after_seq, before_seq, limit)
         return await in_thread(self._page, run_id, after_seq or 0, before_seq, limit, invocation_id)
 
     async def subscribe(self, run_id: str, *, after_seq: int = 0) -> AsyncGenerator[JournalEvent]:
@@ -87,6 +84,13 @@ class FileJournal:
 
     def _path(self, run_id: str) -> Path:
         return self._folder.joinpath(file_name(run_id), "events.jsonl")
+
+
+def require_valid_page(after_seq: int | None, before_seq: int | None, limit: int) -> None:
+    if after_seq is not None and before_seq is not None:
+        raise ValueError("give after_seq or before_seq, not both")
+    if limit < 1:
+        raise ValueError(f"limit must be at least 1, not {limit}")
 
 
 def append_event(

@@ -17,6 +17,7 @@ from conformance.seams import (
     Store,
     encode,
 )
+from reference_impls.reopening import is_reopening, reopening
 
 
 class RunLog:
@@ -46,6 +47,10 @@ class RunLog:
         self._in_flight = None
         self._apply(record)
 
+    async def reopen_if_cancelled(self) -> None:
+        if self.end and self.end.stop_reason == StopReason.CANCELLED:
+            await self.write(reopening(self._length))
+
     async def close_as_cancelled(self) -> None:
         interrupted = self._in_flight
         landed = await self._adopt(interrupted)
@@ -72,13 +77,19 @@ class RunLog:
 
     def _apply(self, record: Record) -> None:
         self._length += 1
-        self.open_intent = record if isinstance(record, Intent) else None
+        # An intent stays open past an end, so that a reopened run does not act twice.
         match record:
+            case RunStarted() if is_reopening(record):
+                self.end = None
             case RunStarted():
                 self.history += record.messages
+            case Intent():
+                self.open_intent = record
             case ModelCallResult():
+                self.open_intent = None
                 self.last_reply = record
             case StepCompleted(step=step):
+                self.open_intent = None
                 self.steps.append(step)
                 self.history += _messages_for(step)
             case RunFinished():

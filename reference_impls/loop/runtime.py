@@ -46,7 +46,10 @@ class Loop:
                 raise taken from conflict
             return await Stepper(definition, request, log).finish()
 
-    async def resume(self, definition: Definition, request: RunRequest) -> RunResult:
+    async def resume(
+        self, definition: Definition, request: RunRequest, *, reopen: bool = False
+    ) -> RunResult:
+        """With `reopen`, a cancelled run carries on too, as if it had been killed there."""
         run_id = request.run_id
         stored = await definition.store.read(run_id)
         if not stored:
@@ -56,6 +59,8 @@ class Loop:
         snapshot.require_same(stored[0].parameters, snapshot.take(definition, request))
         log = RunLog(definition.store, run_id, stored)
         async with self._recording_cancel(log):
+            if reopen:
+                await log.reopen_if_cancelled()
             return await Stepper(definition, request, log).finish()
 
     @asynccontextmanager

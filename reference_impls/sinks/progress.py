@@ -14,9 +14,13 @@ _SCHEMA = """
         written_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (run_id, step)
     )
 """
+# A reopened run's next row takes the place of the one that said it was cancelled.
 _INSERT = """
-    INSERT OR IGNORE INTO progress (run_id, step, status, tool, detail, wall_ms)
-    VALUES (?, ?, ?, ?, ?, ?)
+    INSERT INTO progress (run_id, step, status, tool, detail, wall_ms) VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT (run_id, step) DO UPDATE SET
+        status = excluded.status, tool = excluded.tool, detail = excluded.detail,
+        wall_ms = excluded.wall_ms, written_at = excluded.written_at
+    WHERE status = 'cancelled' AND excluded.status != 'cancelled'
 """
 
 

@@ -57,7 +57,7 @@ class FileStore:
 def _record(path: Path, entry: line_log.Entry) -> Record:
     try:
         return decode(orjson.dumps(entry.get("record")))
-    except ValueError as error:
+    except (ValueError, orjson.JSONEncodeError) as error:
         raise line_log.DamagedLog(
             f"{path}, seq {entry['seq']}: {error}. Mend that line or restore the file."
         ) from None

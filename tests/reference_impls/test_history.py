@@ -239,7 +239,7 @@ async def test_a_summary_of_a_replaced_log_is_rebuilt(history):
     assert [summary.status for summary in await history.list_runs()] == ["failed"]
 
 
-@pytest.mark.parametrize("damage", [("{", "?"), ('"payload":', '"payload":null,"was":'), ("Z", "")])
+@pytest.mark.parametrize("damage", [("{", "?"), ('"payload":', '"payload":7,"was":'), ("Z", "")])
 async def test_one_damaged_run_does_not_hide_the_rest(history, damage):
     for run_id in ("bad", "good"):
         await run(history, run_id, answer("Done."))
