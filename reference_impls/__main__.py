@@ -55,17 +55,25 @@ def demo(folder: Path, port: int | None, pace: float | None) -> None:
 )
 @click.option("--port", type=_PORT, default=8642, show_default=True, help="0 takes a free one.")
 def timeline(folder: Path, port: int) -> None:
-    """Serve the runs in DIR to this machine, read-only."""
+    """Serve the runs in DIR to this machine, read-only.
+
+    The address that it prints holds a secret. Set TIMELINE_TOKEN to keep it across restarts.
+    """
     _serve(RunHistory(folder, read_only=True), port, meanwhile=anyio.sleep_forever)
 
 
 def _serve(history: RunHistory, port: int, meanwhile: _Job) -> None:
     try:
-        from reference_impls.timeline import serve
+        from reference_impls.timeline import access, serve
     except ModuleNotFoundError as error:
         raise click.UsageError(
             f"the Timeline needs {error.name}: pip install 'seam-conformance[timeline]'"
         ) from None
+    try:
+        # Not an option, since every user of the machine can see a command line.
+        token = access.checked_token(os.environ.get("TIMELINE_TOKEN") or None)
+    except ValueError as error:
+        raise click.UsageError(f"TIMELINE_TOKEN will not do: {error}") from None
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -75,11 +83,10 @@ def _serve(history: RunHistory, port: int, meanwhile: _Job) -> None:
     async def both() -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(meanwhile)
-            await serve(history, listener)
+            await serve(history, listener, token=token)
             tasks.cancel_scope.cancel()
 
     with listener, suppress(KeyboardInterrupt):
-        click.echo(f"Timeline: http://127.0.0.1:{listener.getsockname()[1]}/ (Ctrl+C stops it)")
         anyio.run(both)
 
 

@@ -6,6 +6,9 @@ import multiprocessing
 import os
 import signal
 import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import anyio
 
@@ -77,3 +80,35 @@ def killed_at(point, work):
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)
     return process.exitcode != 0
+
+
+class Crash(BaseException):
+    """Stops a run as a kill does, with nothing written on the way out."""
+
+
+async def crash(history, run_id, replay):
+    """The call in event 4 is interrupted. Gives the function that resumes the run."""
+    crashes = [Crash()]
+
+    async def deploy():
+        if crashes:
+            raise crashes.pop()
+        return "second time lucky"
+
+    definition = agent(FileStore("records"), history, [call("deploy"), answer("Done.")], [deploy])
+    with suppress(Crash):
+        await Loop().run(definition, request(run_id, replay=replay))
+    return partial(Loop().resume, definition, request(run_id, replay=replay))
+
+
+def write_journal(folder, run_id, events, start="2026-03-01T08:30:00.000000001Z"):
+    """As another program would. Each event is a type and a payload."""
+    log = Path(folder, run_id, "events.jsonl")
+    log.parent.mkdir(parents=True, exist_ok=True)
+    common = {"runId": run_id, "timestamp": start, "level": "info"}
+    lines = (
+        json.dumps({"seq": seq, "id": f"e{seq}", **common, "type": type, "payload": payload})
+        for seq, (type, payload) in enumerate(events, 1)
+    )
+    log.write_text("".join(f"{line}\n" for line in lines))
+    return log

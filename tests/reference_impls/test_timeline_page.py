@@ -1,6 +1,7 @@
 """The page in headless Chromium, against a server that shares the test's process."""
 
 import json
+import re
 import shutil
 import socket
 from datetime import timedelta
@@ -11,12 +12,15 @@ import anyio
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from reference_impls import demo
+from conformance.seams import ReplayPolicy
+from reference_impls import FileJournal, demo
 from reference_impls.history import RunHistory
 from reference_impls.timeline import serve
-from tests.reference_impls.journaled import answer, call, run
+from tests.reference_impls.journaled import answer, call, crash, run, write_journal
+from tests.reference_impls.tauri_tavern import RESUMED
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+TOKEN = "a-secret-for-these-tests"
 MARKUP = '<img id="injected" src="x" onerror="document.title=1"><script>document.title=1</script>'
 
 pytestmark = [
@@ -44,19 +48,47 @@ def history(tmp_path):
     return RunHistory(tmp_path / "runs")
 
 
+class Server:
+    """Serves on one port, also after a restart."""
+
+    def __init__(self, tasks):
+        self.tasks, self.port = tasks, 0
+
+    async def start(self, history, token=TOKEN):
+        listener = socket.create_server(("127.0.0.1", self.port))
+        self.port = listener.getsockname()[1]
+        self.scope, self.stopped = anyio.CancelScope(), anyio.Event()
+
+        async def serve_until_stopped():
+            with listener, self.scope:
+                await serve(history, listener, token=token)
+            self.stopped.set()
+
+        self.tasks.start_soon(serve_until_stopped)
+
+    async def stop(self):
+        self.scope.cancel()
+        await self.stopped.wait()
+
+
 @pytest.fixture
-async def page(browser, history):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        page = await browser.new_page(base_url=url, viewport={"width": 1280, "height": 600})
-        problems = []
-        page.on("pageerror", problems.append)
-        page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(serve, history, listener)
-            yield page
-            await page.close()
-            tasks.cancel_scope.cancel()
+async def server(history):
+    async with anyio.create_task_group() as tasks:
+        server = Server(tasks)
+        await server.start(history)
+        yield server
+        await server.stop()
+
+
+@pytest.fixture
+async def page(browser, server):
+    url = f"http://127.0.0.1:{server.port}/{TOKEN}/"
+    page = await browser.new_page(base_url=url, viewport={"width": 1280, "height": 600})
+    problems = []
+    page.on("pageerror", problems.append)
+    page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
+    yield page
+    await page.close()
     assert problems == []
 
 
@@ -71,7 +103,7 @@ async def scroll_top(page):
 async def test_the_demo_run_from_list_to_details(page, history):
     await demo.play(Path("runs"), history, 0, print)
     await page.set_viewport_size({"width": 1280, "height": 1800})
-    await page.goto("/")
+    await page.goto("./")
     await page.get_by_role("link", name="demo-1").click()
 
     await expect(page.locator(".row").last).to_contain_text("run completed")
@@ -102,7 +134,7 @@ async def test_markup_stays_text(page, history):
     await run(history, MARKUP, call(MARKUP, text=MARKUP), answer("\ud800"), brief=MARKUP)
     await history.delegate(MARKUP, MARKUP, MARKUP)
     await history.append(MARKUP, MARKUP, {MARKUP: MARKUP}, files={MARKUP: MARKUP})
-    await page.goto("/")
+    await page.goto("./")
     await stays_text("#runs .request")
     await page.locator("#runs a").click()
 
@@ -119,7 +151,7 @@ async def test_markup_stays_text(page, history):
     with history.preview(MARKUP, "reasoning") as write:
         write(MARKUP)
         await stays_text(".preview pre")
-    await page.goto(f"/?{urlencode({'run': MARKUP + 'x'})}")
+    await page.goto(f"./?{urlencode({'run': MARKUP + 'x'})}")
     await expect(page.get_by_role("alert")).to_contain_text("there is no run")
 
 
@@ -136,7 +168,7 @@ async def test_a_hundred_thousand_events(page, history):
             print(json.dumps(event), file=log)
     older = []
     page.on("request", lambda sent: "before=" in sent.url and older.append(sent.url))
-    await page.goto("/?run=long")
+    await page.goto("./?run=long")
 
     await expect(row(page, 99_500)).to_be_in_viewport()
     assert len(older) == 3
@@ -157,6 +189,17 @@ async def test_a_hundred_thousand_events(page, history):
     await page.locator(".node", has_text="rare").click()
     await expect(page.locator(".row .seq")).to_have_text(["7", "40007", "80007"])
 
+    requests = []
+    page.on("request", requests.append)
+    await page.goto("./?run=long&event=50000")  # a link loads only what lies round its event
+    await expect(row(page, 50_000)).to_be_in_viewport()
+    await expect(page.locator("#details")).to_contain_text("event 50000")
+    await page.locator("#scroller").press("End")
+    await expect(row(page, 50_100)).to_be_attached()
+    assert sum("after=5" in sent.url for sent in requests) == 1
+    await page.get_by_role("button", name="Follow").click()
+    await expect(row(page, 100_001)).to_be_in_viewport()
+
 
 async def test_a_preview_folds_to_three_lines_and_holds_the_scroll_while_open(page, history):
     async def add_events(count):
@@ -168,7 +211,7 @@ async def test_a_preview_folds_to_three_lines_and_holds_the_scroll_while_open(pa
         return (await page.locator(".preview .tail").bounding_box())["height"]
 
     await history.append("r", "note", {})
-    await page.goto("/?run=r")
+    await page.goto("./?run=r")
     await add_events(29)
     text = page.locator(".preview pre")
     with history.preview("r", "reasoning") as write:
@@ -192,3 +235,181 @@ async def test_a_preview_folds_to_three_lines_and_holds_the_scroll_while_open(pa
     await expect(text).to_have_count(0)
     await add_events(20)
     await expect(row(page, 70)).to_be_in_viewport()
+
+
+async def test_a_crash_shows_what_was_in_flight_and_what_came_of_it(page, history):
+    details = page.locator("#details")
+    resume = await crash(history, "safe", ReplayPolicy.SAFE)
+    await page.goto("./?run=safe&event=4")
+    await expect(row(page, 4)).to_contain_text("no result yet")
+
+    await resume()
+    await expect(row(page, 4)).to_contain_text("interrupted")
+    await expect(row(page, 5)).to_contain_text("attempt 2")
+    await expect(page.locator(".mark:visible")).to_have_count(1)
+    await expect(details).to_contain_text("made again in event 5")
+    await expect(details.locator("h3")).to_have_text(["reply", "arguments"])
+    await page.get_by_role("button", name="Go to event 5").click()
+    await expect(details).to_contain_text("second time lucky")
+
+    await (await crash(history, "never", ReplayPolicy.NEVER))()
+    await page.goto("./?run=never")
+    await page.locator(".interruption", has_text="deploy").click()
+    await expect(details).to_contain_text("not made again")
+    await expect(row(page, 5)).to_contain_text("outcome unknown")
+    await expect(page.locator("#run")).not_to_contain_text("failed", use_inner_text=True)
+
+
+async def test_the_address_keeps_the_choices_and_the_panel_follows_it(page, history):
+    async def shows(seqs, details):
+        await expect(page.locator(".row .seq")).to_have_text([str(seq) for seq in seqs])
+        await expect(page.locator("#details")).to_contain_text(details)
+
+    await history.append("r", "note", {})
+    child = await history.delegate("r", "helper", "Help out.")
+    await history.append(child, "commit_requested", {"automatic": True})
+    await page.goto("./?run=r")
+    await row(page, 1).click()
+    await page.locator(".node", has_text="helper").click()
+    await shows([2], "Help out.")
+    await page.get_by_label("Show automatic commits").check()
+    await row(page, 3).click()
+
+    await page.reload()
+    await shows([2, 3], "event 3")
+    await expect(row(page, 3)).to_have_attribute("aria-pressed", "true")
+    await page.get_by_label("Show automatic commits").uncheck()
+    await shows([2], "Help out.")
+    await page.evaluate("history.go(-4)")
+    await shows([1, 2], "event 1")
+    await page.get_by_role("button", name="Whole run").click()
+    await shows([1, 2], "Choose an event")
+
+
+async def test_by_keyboard_in_a_narrow_window(page, history):
+    async def press(*keys):
+        for key in keys:
+            await page.keyboard.press(key)
+
+    async def fits():
+        assert await page.evaluate(
+            "[...document.querySelectorAll('html, main, #scroller')]"
+            ".every((each) => each.scrollWidth <= each.clientWidth)"
+        )
+
+    name = "long" * 20
+    write_journal("runs", name, [("note", {"text": "words " * 30})] * 150)
+    await page.set_viewport_size({"width": 360, "height": 640})
+    await page.goto("./")
+    await expect(page.locator("#runs tbody a")).to_be_visible()
+    await fits()
+    await press("Tab", "Tab", "Enter")
+    await expect(row(page, 150)).to_be_in_viewport()
+
+    await press("Tab", "Tab", "Tab", "Enter")
+    await history.append(name, "note", {})
+    await expect(row(page, 151)).to_be_in_viewport()
+    await expect(page.locator(".node[aria-pressed=true]", has_text="main")).to_be_focused()
+
+    await press("Tab", "Tab", "Home", "ArrowDown", "ArrowDown", "ArrowUp")
+    await expect(row(page, 2)).to_be_focused()
+    await expect(row(page, 2)).to_be_in_viewport(ratio=1)
+    await expect(page.locator("#details .byline")).to_contain_text("event 2")
+    await expect(page.locator("#details h2")).to_be_in_viewport()
+    assert (await row(page, 2).locator(".text").bounding_box())["width"] > 100
+    await fits()
+    await press("Escape")
+    await expect(page.locator("#details")).to_contain_text("Choose an event")
+    await press("End", "Tab")
+    await expect(page.locator("#details")).to_be_focused()
+
+
+async def test_an_open_preview_stays_still_and_whole(page, history, server):
+    await history.append("r", "note", {})
+    await page.goto("./?run=r")
+    opened = page.locator(".preview.open pre")
+    with (
+        history.preview("r", "reasoning") as above,
+        history.preview("r", "tool_arguments") as write,
+    ):
+        write("from the first server")
+        await page.get_by_role("button", name="tool arguments").click()
+        place = (await opened.bounding_box())["y"]
+        above("one\ntwo\nthree")
+        write("\nmore")
+        await history.append("r", "note", {})
+        await expect(row(page, 2)).to_be_attached()
+        await expect(opened).to_contain_text("more")
+        assert (await opened.bounding_box())["y"] == place
+        await server.stop()
+
+    restarted = RunHistory("runs")
+    with restarted.preview("r", "reasoning"), restarted.preview("r", "reasoning") as write:
+        write("from the second server, which says a lot more")
+        await server.start(restarted)
+        await expect(page.locator(".preview pre").last).to_have_text(re.compile("^from the second"))
+        await expect(opened).to_have_text("from the first server\nmore")
+        assert (await opened.bounding_box())["y"] == place
+
+    await server.stop()
+    await server.start(restarted, token=None)
+    await expect(page.get_by_role("alert")).to_contain_text("Open the address")
+
+
+async def test_a_run_that_is_made_again_shows_only_its_new_rows(page):
+    texts = page.locator(".row .text")
+    write_journal("runs", "r", [("note", {"text": "old"})] * 2)
+    await page.goto("./?run=r&event=1")
+    await expect(texts).to_have_text(["old"] * 2)
+
+    write_journal("runs", "r", [("note", {"text": "new"})] * 3, start="2026-03-02T00:00:00Z")
+    await expect(texts).to_have_text(["new"] * 3)
+    await expect(page.locator("#details")).to_contain_text("new")
+
+    shutil.rmtree("runs/r")
+    await expect(page.get_by_role("alert")).to_contain_text("there is no run 'r'")
+    await expect(texts).to_have_count(0)
+
+
+async def test_a_damaged_run_shows_its_sound_events_and_names_the_line(page, history):
+    await run(history, "Run é", answer("Done."))
+    [log] = Path("runs").glob("*/events.jsonl")
+    log.write_text(log.read_text().replace('{"seq":2', "garbage"))
+    await page.goto("./")
+
+    await expect(page.locator("#runs .badge")).to_have_text("damaged")
+    await expect(page.locator("#runs .damage")).to_contain_text("line 2:")
+    await page.get_by_role("link", name="Run é").click()
+    await expect(page.locator("h1 :is(.id, .badge)")).to_have_text(["Run é", "damaged"])
+    await expect(page.locator("#damage")).to_contain_text("line 2:")
+    await expect(page.locator(".row .seq")).to_have_text(["1", "3", "4", "5"])
+    await row(page, 3).click()
+    await expect(page.locator("#details")).to_contain_text("Done.")
+
+
+async def test_journals_of_other_writers(page):
+    await FileJournal("runs").append("plain", "note", {"n": 2**53 + 1})
+    await page.goto("./?run=plain")
+    await page.locator(".node", has_text="main").click()
+    await expect(page.locator(".node[aria-pressed=true]")).to_contain_text("main")
+    await page.locator(".row", has_text=str(2**53 + 1)).click()
+    await expect(page.locator("#details pre")).to_contain_text(str(2**53 + 1))
+
+    write_journal("runs", "tavern", [*RESUMED, ("note", {"attempt": 10**30 + 1})])
+    await page.goto("./?run=tavern")
+    await expect(page.locator("h1 .badge")).to_have_text("completed")
+    await expect(page.locator(".node .name")).to_have_text(["main", "critic"])
+    await expect(page.locator(".row code").first).to_have_text("files.read")
+    await expect(page.locator(".row").last).to_contain_text(str(10**30 + 1))
+
+
+async def test_the_list_is_paged(page):
+    for number in range(51):
+        write_journal("runs", f"r{number}", [("note", {})], f"2026-03-01T00:{number:02}:00Z")
+    links = page.locator("#runs tbody a")
+    await page.goto("./")
+
+    await expect(links).to_have_text([f"r{number}" for number in range(50, 0, -1)])
+    await page.get_by_role("link", name="Older").click()
+    await expect(links).to_have_text(["r0"])
+    await expect(page.locator("#pages a")).to_have_text(["← Newer runs"])

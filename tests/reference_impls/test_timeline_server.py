@@ -13,9 +13,12 @@ from pathlib import Path
 import anyio
 import httpx
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from reference_impls import FileJournal
 from reference_impls.history import RunHistory
+from reference_impls.timeline import make_app, serve
 from tests.commands import environment, shell
 from tests.reference_impls.journaled import answer, run, snapshot
 
@@ -27,10 +30,10 @@ def start():
     """Starts a command that serves, and gives a client for it. Ctrl+C must end it quietly."""
     started = []
 
-    def start(*arguments):
+    def start(*arguments, **variables):
         command = [sys.executable, "-m", "reference_impls", *arguments, "--port", "0"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(command, env=environment(), text=True, **pipes)
+        process = subprocess.Popen(command, env=environment(**variables), text=True, **pipes)
         client = httpx.Client(base_url=process.stdout.readline().split()[1], trust_env=False)
         started.append((process, client))
         return client
@@ -56,6 +59,7 @@ def test_the_demo_crashes_resumes_and_is_served_without_a_write(start):
     assert replayed == ["list_changes"]
     assert [run["status"] for run in client.get("api/runs").json()] == ["completed"]
     assert client.base_url.host == "127.0.0.1"
+    assert client.get(client.base_url.join("/api/runs")).status_code == 403
     assert "default-src 'self'" in client.get("").headers["content-security-policy"]
     for method in ("POST", "PUT", "DELETE"):
         assert client.request(method, "api/runs").status_code == 405
@@ -76,7 +80,8 @@ def test_the_demo_crashes_resumes_and_is_served_without_a_write(start):
 
 
 def test_the_demo_can_show_previews(start):
-    client = start("demo", "runs", "--pace", "0.03")
+    client = start("demo", "runs", "--pace", "0.03", TIMELINE_TOKEN="chosen-by-the-user")
+    assert client.base_url.path == "/chosen-by-the-user/"
 
     seen, status = set(), "open"
     while len(seen) < 2 and status == "open":
@@ -122,6 +127,49 @@ def test_usage_errors_name_the_cause():
         for done, cause in [
             (shell(f"{COMMAND} timeline nowhere"), "does not exist"),
             (shell(f"{COMMAND} timeline . --port {taken.getsockname()[1]}"), "try --port 0"),
+            (shell(f"{COMMAND} timeline .", TIMELINE_TOKEN="short"), "16 or more"),
             (shell(f"{COMMAND} timeline .", PYTHONPATH=hidden), "seam-conformance[timeline]"),
         ]:
             assert done.returncode == 2 and cause in done.stderr, done.stderr
+
+
+def statuses(app, *paths):
+    async def get():
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            return [(await client.get(path, follow_redirects=True)).status_code for path in paths]
+
+    return anyio.run(get)
+
+
+def test_an_app_answers_only_under_its_own_secret():
+    history = RunHistory("runs")
+    app = make_app(history)
+    own, other = app.state.token, make_app(history).state.token
+
+    assert statuses(app, f"/{own}", f"/{own}/main.js", f"/{own}/api/runs") == [200] * 3
+    refused = ["/", "/main.js", "/api/runs", "/é/", f"/{other}/api/runs", f"/{own[:-1]}/api/runs"]
+    assert statuses(app, *refused) == [403] * len(refused)
+    outer = Starlette(routes=[Mount("/runs", app)])
+    assert statuses(outer, f"/runs/{own}/api/runs", "/runs/api/runs") == [200, 403]
+    assert statuses(make_app(history, token=False), "/", "/api/runs") == [200, 200]
+    with pytest.raises(ValueError, match="16 or more"):
+        make_app(history, token="")
+
+
+def test_serve_prints_an_address_with_a_secret(capsys):
+    async def get():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(serve, RunHistory("runs"), listener)
+                while not (printed := capsys.readouterr().out):
+                    await anyio.sleep(0.01)
+                url = httpx.URL(printed.split()[1])
+                async with httpx.AsyncClient(trust_env=False) as client:
+                    answers = [await client.get(each) for each in (url, url.join("/"))]
+                tasks.cancel_scope.cancel()
+        return answers
+
+    page, bare = anyio.run(get)
+    assert (page.status_code, bare.status_code) == (200, 403)
+    assert page.headers["referrer-policy"] == "no-referrer"

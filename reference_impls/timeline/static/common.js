@@ -14,12 +14,22 @@ export const note = (text) => el("p", { className: "note" }, text);
 export const words = (name) => String(name).replaceAll("_", " ");
 export const badge = (status) => span(`badge ${status}`, words(status));
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
-export const authorOf = (event) => event.payload?.eventScope?.invocationId ?? event.run_id;
+
+export function authorOf(run, event) {
+  const id = event.payload.eventScope?.invocationId;
+  return typeof id === "string" ? id : run.root_id;
+}
+
+/** The journal's only word for a call that did not succeed is "failed", which may be untrue. */
+export function labelOf({ type, level, payload }) {
+  const unknown = type === "tool_call_failed" && payload.status === "unknown";
+  return unknown ? { label: "tool outcome unknown", level: "warn" } : { label: words(type.replace(/^agent_(?=invocation_)/, "")), level };
+}
 
 /** An invocation's name, in the colour that it has all over the page. */
 export function nameTag(run, id) {
   const place = Object.keys(run.invocations).indexOf(id);
-  return span(`name hue-${place % 6}`, run.invocations[id]?.name ?? String(id));
+  return span(`name hue-${place % 6}`, run.invocations[id]?.name ?? id);
 }
 
 export async function api(view, query = {}) {
@@ -27,9 +37,24 @@ export async function api(view, query = {}) {
   const response = await fetch(`api/${view}?${new URLSearchParams(given)}`).catch(() => {
     throw new Error("The server does not answer. Is it still running?");
   });
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
+  const text = await response.text();
+  const isJson = response.headers.get("Content-Type") === "application/json";
+  const body = isJson ? JSON.parse(text, keepLongIntegers) : { error: text };
+  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
   return body;
+}
+
+/** A number would round them. Kept raw, they come out of JSON.stringify as they went in. */
+function keepLongIntegers(key, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded ? JSON.rawJSON(context.source) : value;
+}
+
+/** Replace what is in `box`. The focus moves to the new element with the same `name`. */
+export function keepingFocus(box, children) {
+  const name = box.contains(document.activeElement) ? document.activeElement.name : null;
+  box.replaceChildren(...children);
+  [...box.querySelectorAll("[name]")].find((each) => each.name === name)?.focus({ preventScroll: true });
 }
 
 /** Run `work`, and show why if it fails. Gives its result, or undefined. */

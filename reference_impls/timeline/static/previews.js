@@ -3,16 +3,29 @@
 import { el, nameTag, span, words } from "./common.js";
 
 export class Previews {
-  #box; #onToggle;
+  #scroller; #box; #onToggle;
   #blocks = new Map(); // preview id to element
 
-  constructor(box, onToggle) {
+  constructor(scroller, box, onToggle) {
+    this.#scroller = scroller;
     this.#box = box;
     this.#onToggle = onToggle;
   }
 
   get beingRead() {
     return this.#box.querySelector(".open") !== null;
+  }
+
+  /** Make a change to the list. An open preview that is in view stays where it is. */
+  holdingStill(change) {
+    const view = this.#scroller.getBoundingClientRect();
+    const block = [...this.#box.querySelectorAll(".open")].find((each) => {
+      const { top, bottom } = each.getBoundingClientRect();
+      return bottom > view.top && top < view.bottom;
+    });
+    const before = block?.getBoundingClientRect().top;
+    change();
+    if (block) this.#scroller.scrollTop += block.getBoundingClientRect().top - before;
   }
 
   show(run, previews) {
@@ -24,7 +37,9 @@ export class Previews {
     for (const [id, block] of this.#blocks) {
       const ended = !previews.some((preview) => preview.id === id);
       block.classList.toggle("ended", ended);
-      if (ended && !block.matches(".open")) { // one that is being read stays until it is folded
+      // One that is being read stays until it is folded, and so do those that hold it in place.
+      if (ended && !block.matches(".open, :has(~ .open)")) {
+        if (block.contains(document.activeElement)) this.#scroller.focus({ preventScroll: true });
         block.remove();
         this.#blocks.delete(id);
       }

@@ -1,75 +1,96 @@
-// One run's Timeline: fetching pages in both directions, and keeping the end in view.
+// One run's Timeline: drawing what the address chooses, and keeping the end in view.
 
-import { api, badge, byId, count, onChange, poll, reporting, span } from "./common.js";
-import { showEvent, showTask } from "./details.js";
+import { choose, chosen } from "./address.js";
+import { interruptions } from "./calls.js";
+import { badge, byId, count, keepingFocus, onChange, poll, reporting, span } from "./common.js";
+import { showDetails } from "./details.js";
+import { Feed } from "./feed.js";
 import { graph } from "./graph.js";
 import { Previews } from "./previews.js";
 import { Rows } from "./rows.js";
 
-const NEAR_THE_TOP = 600; // pixels; the next older page is fetched from here on
+const NEAR = 600; // pixels from an end of the list, where the next page is fetched
 
 export function showRun(runId) {
   const scroller = byId("scroller");
-  const rows = new Rows(scroller, byId("rows"), showEvent);
-  const previews = new Previews(byId("previews"), settle);
-  let following = true;
+  const rows = new Rows(scroller, byId("rows"));
+  const previews = new Previews(scroller, byId("previews"), settle);
+  const roomBelow = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+  let feed; // replaced and never emptied, so that a late answer can be told apart
+  let following;
+  let toReveal; // the seq to scroll to, once it has loaded
   let lastTop = 0;
-  let feed = emptyFeed(null); // replaced when the filter changes, so a late answer can be told apart
 
-  const drawRun = onChange((run, chosen) => {
-    const title = span("request", run.title);
-    const size = span("size", count(run.last_seq, "event"));
-    byId("heading").replaceChildren(span("id", runId), badge(run.status), title, size);
-    byId("graph").replaceChildren(graph(run, chosen, choose));
+  const drawRun = onChange((run, invocation) => {
+    const about = run ? [badge(run.status), span("request", run.title), span("size", count(run.last_seq, "event"))] : [];
+    byId("heading").replaceChildren(span("id", runId), ...about);
+    Object.assign(byId("damage"), { hidden: !run?.damage, textContent: `Only the sound events are shown. ${run?.damage}` });
+    keepingFocus(byId("graph"), run ? [graph(run, invocation), ...interruptions(run)] : []);
   });
 
-  function choose(invocation, run) {
-    feed = emptyFeed(invocation);
-    following = true;
-    const task = Object.values(run.tasks).find((each) => each.invocation_id === invocation);
-    if (task) showTask(run, task);
-    reporting(loadNewer);
+  function restart(around) {
+    feed = new Feed(runId, chosen().invocation, around);
+    following = around === null;
+    toReveal = around;
+  }
+
+  function followAddress() {
+    const { invocation, event } = chosen();
+    if (invocation !== feed.invocation || (event !== null && !feed.covers(event))) {
+      restart(event);
+      reporting(loadNewer);
+    } else {
+      toReveal = event;
+      draw();
+    }
   }
 
   async function loadNewer() {
     const asked = feed;
-    const { cursor, invocation } = asked;
-    const from = cursor === null ? { before: Number.MAX_SAFE_INTEGER } : { after: cursor };
-    const page = await api("events", { run: runId, invocation, ...from });
-    if (asked !== feed || cursor !== feed.cursor) return 100;
-    const behind = cursor !== null && page.full;
-    if (cursor === null) feed.hasOlder = page.full;
-    feed.events.push(...page.events);
-    // The projection was taken before the page, so a filter need not search that far again.
-    feed.cursor = Math.max(feed.events.at(-1)?.seq ?? 0, behind ? 0 : page.run.last_seq);
-    feed.run = page.run;
-    drawRun(page.run, invocation);
-    if (cursor === null || page.events.length) drawRows();
-    previews.show(page.run, page.previews.filter((p) => [null, p.invocation_id].includes(invocation)));
-    settle();
-    if (behind) return 0;
+    const eventsWanted = () => !asked.hasNewer || following || roomBelow() < NEAR;
+    const page = await asked.loadNewer(eventsWanted()).catch((error) => {
+      if (error.status === 404 && asked === feed) { // deleted, or not begun yet
+        restart(chosen().event);
+        draw([]);
+      }
+      throw error;
+    });
+    if (asked !== feed) return 100;
+    if (page === null) {
+      restart(chosen().event);
+      return 0;
+    }
+    draw(page.previews.filter((each) => [null, each.invocation_id].includes(feed.invocation)));
+    if (feed.hasNewer && eventsWanted()) return 0;
     return page.previews.length ? 120 : 500;
   }
 
   async function loadOlder() {
     const asked = feed;
-    if (!asked.hasOlder || asked.loadingOlder || scroller.scrollTop > NEAR_THE_TOP) return;
-    asked.loadingOlder = true;
-    const query = { run: runId, invocation: asked.invocation, before: asked.events[0].seq };
-    const page = await reporting(() => api("events", query));
-    asked.loadingOlder = false;
-    if (!page || asked !== feed) return;
-    feed.events = page.events.concat(feed.events);
-    feed.hasOlder = page.full;
-    drawRows();
+    if (!asked.hasOlder || scroller.scrollTop > NEAR) return;
+    if ((await reporting(() => asked.loadOlder())) && asked === feed) draw();
+  }
+
+  function draw(live) {
+    const { invocation, event, automatic } = chosen();
+    const events = feed.events.filter((each) => automatic || !isAutomaticProgress(each));
+    byId("show-automatic").checked = automatic;
+    drawRun(feed.run, invocation);
+    previews.holdingStill(() => {
+      rows.show(feed.run, events, event);
+      if (live) previews.show(feed.run, live);
+    });
+    if (feed.run && toReveal !== null) {
+      rows.reveal(toReveal);
+      following = isAtTheEnd();
+      toReveal = null;
+    }
+    showDetails(feed.run, invocation, events.find((each) => each.seq === event));
     settle();
   }
 
-  function drawRows() {
-    const showAll = byId("show-automatic").checked;
-    const events = feed.events.filter((event) => showAll || !isAutomaticProgress(event));
-    // Rows arrive above the previews, and must not push away one that is being read.
-    rows.show(feed.run, events, { keepEnd: previews.beingRead });
+  function isAtTheEnd() {
+    return !feed.hasNewer && roomBelow() < 2;
   }
 
   function settle() {
@@ -83,30 +104,30 @@ export function showRun(runId) {
 
   scroller.onscroll = () => {
     if (scroller.scrollTop === lastTop) return; // the page's own doing, not the reader's
-    following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 2;
+    following = isAtTheEnd();
     settle();
   };
   byId("follow").onclick = () => {
+    if (feed.hasNewer) {
+      restart(null);
+      choose({ event: null });
+    }
     following = true;
     previews.fold();
     settle();
+    scroller.focus(); // the button is about to go
   };
-  byId("show-automatic").onchange = () => {
-    drawRows();
-    settle();
-  };
+  byId("show-automatic").onchange = ({ target }) => choose({ automatic: target.checked ? 1 : null });
+  window.onpopstate = followAddress;
   window.onresize = settle;
 
   document.title = `${runId} · Timeline`;
   byId("run").hidden = false;
+  restart(chosen().event);
   poll(loadNewer);
-}
-
-function emptyFeed(invocation) {
-  return { invocation, events: [], cursor: null, hasOlder: false, loadingOlder: false };
 }
 
 function isAutomaticProgress({ type, level, payload }) {
   const routine = level === "info" || level === "debug";
-  return routine && payload?.automatic === true && String(type).includes("commit");
+  return routine && payload.automatic === true && type.includes("commit");
 }
