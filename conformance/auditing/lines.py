@@ -26,7 +26,8 @@ def reread[Entry](line: str, decoder: msgspec.json.Decoder[Entry]) -> Entry | Ob
     if nests_too_deeply(text):
         return Fault.BAD_ENVELOPE, f"it nests more than {DEEPEST:,} deep"
     # JSON allows half a surrogate pair and the decoder does not, so it is read as plain letters.
-    text = _ESCAPE.sub(lambda found: f"\\{found[0]}" if found[1] else found[0], text)
+    if "\\u" in text:
+        text = _ESCAPE.sub(lambda found: f"\\{found[0]}" if found[1] else found[0], text)
     try:
         _SYNTAX.decode(text)
         return decoder.decode(text)

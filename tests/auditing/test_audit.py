@@ -1,4 +1,5 @@
 import json
+import os
 import tracemalloc
 from pathlib import Path
 
@@ -99,6 +100,15 @@ def with_payload(source):
         story("model_request_created", "model_completed@a#1"),
         story("run_started", *(f"{kind}@child" for kind in RUN), *RUN[1:]),
         story("run_started@a", "run_completed@a", "model_request_created@late"),
+        [event(1, "run_completed", payload=None)],
+        story(*RUN, "run_resumed", *RUN[1:]),
+        story("tool_call_requested#1", "run_cancelled", "run_resumed", "tool_call_failed#1"),
+        story("run_started@a", "run_cancelled@a", "run_resumed@b", f"{RUN[1]}@a", "run_failed"),
+        story("invocation_cancelled@b", "invocation_resumed@b", f"{RUN[1]}@b"),
+        [  # given up and resumed, by a version that wrote no run_resumed
+            *story("run_started@r", "run_failed@r"),
+            event(3, RUN[1], payload={"eventScope": {"invocationId": "r"}, "recordSeq": 2}),
+        ],
     ],
     ids=lambda _: "",
 )
@@ -158,6 +168,9 @@ def test_one_damage_is_one_finding_and_the_benchmark_baseline_agrees(lines, line
         (with_payload('{"a": "' + "[" * 5000 + '"}'), []),
         (story("run_started@a", "run_completed@a", RUN[1]), [(3, "step-after-end")]),
         (story("invocation_failed@b", f"{RUN[1]}@b", RUN[1]), [(2, "step-after-end")]),
+        (story("run_failed", "run_resumed", "run_failed", RUN[1]), [(4, "step-after-end")]),
+        (story("run_failed@a", "invocation_resumed@b", f"{RUN[1]}@a"), [(3, "step-after-end")]),
+        (story("invocation_failed@b", "run_resumed@a", f"{RUN[1]}@b"), [(3, "step-after-end")]),
     ],
     ids=lambda _: "",
 )
@@ -200,6 +213,41 @@ def test_a_folder_is_searched_and_left_as_it_was(run_log):
 
     assert (done.exit_code, done.stdout) == (0, "10 entries in 2 files: no findings\n")
     assert {file: file.stat().st_mtime_ns for file in Path("runs").rglob("*")} == before
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "parameters", "found"),
+    [
+        ("cancelled", {"reopens": "2"}, []),
+        ("cancelled", {}, [(3, "step-after-end")]),
+        ("finished", {"reopens": "2"}, [(3, "step-after-end")]),
+    ],
+)
+def test_only_a_cancelled_run_can_be_reopened(stop_reason, parameters, found):
+    records = [
+        {"type": "run_started"},
+        {"type": "run_finished", "stop_reason": stop_reason},
+        {"type": "run_started", "parameters": parameters},
+    ]
+    lines = [{"seq": seq, "runId": "r", "record": each} for seq, each in enumerate(records, 1)]
+    assert faults(map(json.dumps, lines)) == found
+
+
+def test_links_are_followed_and_what_cannot_be_read_is_named():
+    for folder in ("runs/piped", "elsewhere"):
+        Path(folder).mkdir(parents=True)
+    saved([event(2)], "elsewhere/events.jsonl")
+    for name, target in [("linked", "../elsewhere"), ("loop", "."), ("unmounted", "../absent")]:
+        Path("runs", name).symlink_to(target)
+    os.mkfifo("runs/piped/events.jsonl")
+
+    done = audit("runs", "--json", "found.json")
+
+    assert done.stdout.startswith("runs/linked/events.jsonl:1: seq-gap")
+    assert "1 entry in 1 file" in done.stdout
+    assert "Skipped runs/piped/events.jsonl: it is not a regular file" in done.stderr
+    skipped = json.loads(Path("found.json").read_text())["skipped"]
+    assert skipped.keys() == {"runs/piped/events.jsonl", "runs/unmounted"}
 
 
 def test_findings_are_capped_but_all_counted():
