@@ -45,14 +45,18 @@ def alarms(report):
 
 @pytest.mark.parametrize("name", REFERENCES)
 def test_reference_passes_with_the_invariants_exercised(name):
-    report = conformance.check(REFERENCES[name], seed=1)
+    """On one back end, since the gate checks them on both."""
+    report = conformance.check(REFERENCES[name], seed=1, backends=["asyncio"])
 
     assert alarms(report) == []
     headline = [result for result in report.results if RULES[result.rule].headline]
-    assert len(headline) == (4 if name == "file_journal" else 12)
+    assert len(headline) == (2 if name == "file_journal" else 6)
     assert all(result.exercised for result in headline)
 
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_another_design_passes(name):
-    assert alarms(conformance.check(OTHERS[name], seed=1, profile="quick")) == []
+    """The dearest to check take turns with the back ends."""
+    backends = {"slow disk": ["asyncio"], "polling file journal": ["trio"]}.get(name)
+
+    assert alarms(conformance.check(OTHERS[name], seed=1, profile="quick", backends=backends)) == []

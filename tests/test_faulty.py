@@ -25,7 +25,10 @@ def test_is_caught_and_replays(faulty):
         subject, faulty.target, faulty.target, [faulty.rule], jobs=1, exit_first=True
     )
 
-    result = checking.run(job).results[0]
+    for profile in ("quick", "default"):  # the second includes the first, and takes far longer
+        result = checking.run(replace(job, subject=replace(subject, profile=profile))).results[0]
+        if result.verdict == Verdict.VIOLATED:
+            break
 
     assert result.verdict == Verdict.VIOLATED, result
     assert 0 < len(result.steps) <= 8

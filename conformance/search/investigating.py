@@ -5,7 +5,7 @@ Every limit here is a count, so a busy machine comes to the same finding as an i
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from conformance.core.scenario import Scenario, Step
 from conformance.core.signatures import Signature
@@ -83,18 +83,30 @@ class Investigator:
                 seen.slow and other.hasty and bool(seen.advice or not other.advice)
             )
 
+        def play(steps: Scenario, *, keeping_the_process: bool) -> Client:
+            if not keeping_the_process:
+                sandbox.stop()
+            client = type(first)(first.setup, sandbox, resembles).play(steps)
+            if not (keeping_the_process and client.finished):
+                sandbox.stop()
+            return client
+
         def still_fails(candidate: list[Step]) -> Scenario | None:
             assert trail[-1].violation
             if sandbox.work > _SHRINK_WORK or self.cause_of(trail[-1].violation):
                 raise _ShortEnough
-            try:
-                client = type(first)(first.setup, sandbox, resembles).play(candidate)
-            finally:
-                sandbox.stop()  # so that the steps do not lean on what an earlier play left behind
+            # A new process costs more than most plays, so one that has only passed is used again.
+            # But steps that fail must not lean on what an earlier play left behind.
+            is_repeatable = not (seen.slow or first.is_racy(candidate))
+            was_used = is_repeatable and sandbox.running
+            client = play(candidate, keeping_the_process=is_repeatable)
+            if client.violation and was_used:
+                client = play(candidate, keeping_the_process=False)
             trail.extend([client] if client.violation else [])
             return client.played if client.violation else None
 
-        with suppress(_ShortEnough):
+        with suppress(_ShortEnough), ExitStack() as ending:
+            ending.callback(sandbox.stop)
             for _ in range(_PASSES):
                 shrink(trail[-1].played, still_fails, first.simpler_than)
                 if len(trail[-1].played) <= _SHORT or not first.is_racy(trail[-1].played):

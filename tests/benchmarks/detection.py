@@ -25,6 +25,7 @@ def attempt(index, seed, all_rules):
     faulty = CATALOGUE[index]
     subject = replace(faulty.subject, seed=seed, backends=faulty.subject.backends or ["asyncio"])
     job = checking.Job(subject, faulty.target, faulty.target, () if all_rules else [faulty.rule], 1)
+    job = replace(job, exit_first=not all_rules)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         report = checking.run(job)
     return {

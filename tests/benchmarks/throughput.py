@@ -10,9 +10,9 @@ import reference_impls
 from conformance import Subject
 from conformance.checking import check as checking
 from conformance.checking import planning, scheduling
+from conformance.core.history import Tally
 from conformance.core.scenario import step
 from conformance.protocols.store import StoreSpec
-from conformance.running.client import Tally
 from conformance.sandbox import workers
 from conformance.search.searching import Searcher
 from conformance.stores import commands
@@ -106,7 +106,6 @@ def kill_points(setup, count, *, new_interpreter):
         if new_interpreter:
             sandbox.move_elsewhere(setup.target, 1)
         client = StoreClient(setup, sandbox)
-        client.terse = True  # as in a sweep
         client.perform(step("kill", step("append")))
         client.finish()
         client.close()
