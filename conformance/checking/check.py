@@ -1,4 +1,4 @@
-"""A subject goes in, and a report comes out."""
+"""The steps of a check and of a replay, from inspecting the subject to the report."""
 
 import os
 import secrets

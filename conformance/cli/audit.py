@@ -9,6 +9,7 @@ from conformance.cli.options import REPORT_FILE
 from conformance.core.subject import UsageError
 from conformance.report import files
 from conformance.report.text import counted, one_line
+lazy from conformance.audit import audit_logs, find_logs
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -19,8 +20,6 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.option("--show", type=click.IntRange(0), default=50, metavar="N", help="Print N. [50]")
 def audit(paths: tuple[Path, ...], report: Path | None, show: int) -> None:
     """Check stored logs: events.jsonl journals, the file store's run logs, or folders of them."""
-    from conformance.audit import audit_logs, find_logs
-
     skipped: dict[str, str] = {}
 
     def note_skip(path: Path, reason: str) -> None:

@@ -15,6 +15,7 @@ from conformance.report.text import one_line
 lazy from conformance.checking import check as checking
 lazy from conformance.core import targets
 lazy from conformance.export import script
+lazy from conformance.gate import inspecting, reach
 lazy from conformance.report import terminal
 lazy from conformance.search import replays
 
@@ -47,9 +48,7 @@ def check(
     subject = targets.load_subject(target, **given)
     meter = None
     if coverage or source:
-        from conformance.gate import inspecting, reach
-
-        meter = reach.Meter(inspecting.bench_for(subject), source)
+        meter = reach.Meter(inspecting.runner_for(subject), source)
     with terminal.progress(target) as progress, meter.running() if meter else nullcontext():
         job = checking.Job(subject, target, target, rules, jobs, exit_first=exit_first)
         report = checking.run(replace(job, progress=progress, on_finding=terminal.announcer()))

@@ -6,6 +6,7 @@ import click
 
 from conformance.cli.options import jobs_option, report_options
 from conformance.report.files import ReportFiles, write_reports
+lazy from conformance.gate import deciding
 
 
 @click.command()
@@ -14,8 +15,6 @@ from conformance.report.files import ReportFiles, write_reports
 @report_options
 def gate(update: bool, jobs: int | None, report_files: ReportFiles) -> None:
     """Check what pyproject.toml lists, and fail on any change that is not approved."""
-    from conformance.gate import deciding
-
     decision = deciding.run(update=update, jobs=jobs)
     write_reports(decision.reports, report_files, problems=decision.problems)
     sys.exit(decision.exit_status)

@@ -1,4 +1,4 @@
-"""A subject and its options, validated once for every door."""
+"""A subject and its options, validated once for the command, pytest, Python and the gate."""
 
 import dataclasses
 import re

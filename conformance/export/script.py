@@ -21,7 +21,7 @@ from conformance.search.replays import Replay
 from conformance.stores.checker import StoreChecker
 from conformance.stores.client import StoreClient
 
-_PATIENCE = 20  # seconds, after which a script takes its subject to have hung
+_PATIENCE = 12  # seconds, after which a script takes its subject to have hung
 _MODULES = "asyncio contextlib faulthandler inspect itertools os resource signal sys tempfile time"
 _IMPORTS = {
     **{name: f"import {name}" for name in f"{_MODULES} traceback types uuid anyio".split()},

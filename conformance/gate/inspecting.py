@@ -30,7 +30,9 @@ class Introduction:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Runner:
+    """Plays single scenarios on a subject that has been inspected."""
+
     setup: Setup
     backend: str
 
@@ -56,11 +58,11 @@ class Bench:
         return answer
 
 
-def bench_for(subject: Subject) -> Bench:
+def runner_for(subject: Subject) -> Runner:
     backend = next(each for each in BACKENDS if each in (subject.backends or BACKENDS))
     with scratch_folder() as scratch:
         setup, _ = inspect_subject(Setup(replace(subject, backends=[backend]), "", scratch))
-    return Bench(setup, backend)
+    return Runner(setup, backend)
 
 
 class _Asker(Client):

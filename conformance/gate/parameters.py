@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from conformance.gate.inspecting import Bench
+from conformance.gate.inspecting import Runner
 from conformance.gate.notices import UPDATE, Notice, Weight, differences
 from conformance.report.text import printable
 
 _VARIES = "{varies with path}"
 
 
-def portable(bench: Bench) -> dict[str, str]:
+def portable(runner: Runner) -> dict[str, str]:
     """The parameters, without anything that depends on where the subject was opened."""
-    first, second = _masked(bench), _masked(bench)
+    first, second = _masked(runner), _masked(runner)
     shared = sorted(first.keys() & second.keys())
     return {key: first[key] if first[key] == second[key] else _VARIES for key in shared}
 
@@ -30,9 +30,9 @@ def review(name: str, approved: dict[str, str], now: dict[str, str]) -> Iterator
         )
 
 
-def _masked(bench: Bench) -> dict[str, str]:
+def _masked(runner: Runner) -> dict[str, str]:
     """The parameters on a new `path`, with the folders of this machine named and not spelt out."""
-    told = bench.introduce()
+    told = runner.introduce()
     places = {str(told.path): "{path}", str(Path.cwd()): "{project}", str(Path.home()): "{home}"}
     places.pop("/", None)
     anywhere = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))

@@ -21,7 +21,7 @@ import coverage
 
 from conformance.core.subject import UsageError
 from conformance.core.targets import load_module
-from conformance.gate.inspecting import Bench
+from conformance.gate.inspecting import Runner
 from conformance.gate.notices import Notice, Weight
 
 _Tracer = Callable[[FrameType, str, Any], Any]
@@ -66,9 +66,9 @@ class Reach:
 class Meter:
     """Measures `source`, or else the files that define the subject's class."""
 
-    def __init__(self, bench: Bench, source: Sequence[str] = ()) -> None:
+    def __init__(self, runner: Runner, source: Sequence[str] = ()) -> None:
         named = [file for each in source for file in _files_of(each)]
-        files = named or [Path(file) for file in bench.introduce().class_files]
+        files = named or [Path(file) for file in runner.introduce().class_files]
         if not files:
             raise UsageError("the subject's class has no Python file to measure: name its `source`")
         # One byte for each line that a file could have.

@@ -7,7 +7,7 @@ from conformance.checking import check as checking
 from conformance.core.results import Report
 from conformance.gate import known, outcomes, parameters, reach, samples, seam_changes
 from conformance.gate.config import Config, Gated, naming
-from conformance.gate.inspecting import Bench, bench_for
+from conformance.gate.inspecting import Runner, runner_for
 from conformance.gate.lock import Baseline, Lock, Surface
 from conformance.gate.notices import UPDATE, Notice, Weight
 from conformance.report.versions import versions_of
@@ -32,14 +32,14 @@ def review_subject(
     name, notices = gated.name, []
     job = checking.Job(gated.subject, name, gated.target, gated.rules, jobs, progress=progress)
     with naming(f"subject {name}"):
-        bench = bench_for(gated.subject)
-        if approved and approved.kind != bench.setup.kind:
-            notices.append(_other_kind(name, approved.kind, bench.setup.kind))
+        runner = runner_for(gated.subject)
+        if approved and approved.kind != runner.setup.kind:
+            notices.append(_other_kind(name, approved.kind, runner.setup.kind))
             approved = None
-        before = approved or Baseline(bench.setup.kind, {})
-        settings = parameters.portable(bench)
-        kept, orphaned = samples.review(name, bench, before.samples) if gated.sampled else ({}, [])
-        report, reached = _check(replace(job, accepted=known.accepted(job, before)), bench, gated)
+        before = approved or Baseline(runner.setup.kind, {})
+        settings = parameters.portable(runner)
+        kept, orphaned = samples.review(name, runner, before.samples) if gated.sampled else ({}, [])
+        report, reached = _check(replace(job, accepted=known.accepted(job, before)), runner, gated)
     report, failures, fixed = known.review(job, report, before.known)
     versions = versions_of(report.packages)
     baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept, versions)
@@ -75,10 +75,10 @@ def review_project(config: Config, seams: dict[str, Surface], lock: Lock) -> Ite
         yield from seam_changes.review(name, lock.seams[name], seams[name])
 
 
-def _check(job: checking.Job, bench: Bench, gated: Gated) -> tuple[Report, reach.Reach | None]:
+def _check(job: checking.Job, runner: Runner, gated: Gated) -> tuple[Report, reach.Reach | None]:
     if gated.floor is None:
         return checking.run(job), None
-    meter = reach.Meter(bench, gated.source)
+    meter = reach.Meter(runner, gated.source)
     with meter.running():
         report = checking.run(job)
     return report, meter.reach()

@@ -9,7 +9,7 @@ from typing import Any
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.tracebacks import Raised
 from conformance.gate.folders import Folder, TooLarge
-from conformance.gate.inspecting import Bench
+from conformance.gate.inspecting import Runner
 from conformance.gate.lock import Sample, step_lines
 from conformance.gate.notices import UPDATE, Notice, Weight
 from conformance.sandbox.sandbox import KitError
@@ -54,19 +54,19 @@ class _Reader(StoreClient):
 
 
 def review(
-    name: str, bench: Bench, approved: dict[str, Sample]
+    name: str, runner: Runner, approved: dict[str, Sample]
 ) -> tuple[dict[str, Sample], list[Notice]]:
     """The samples to keep: the old ones that still read, and one of the present layout."""
     kept, notices = {}, []
     for layout, sample in approved.items():
-        if damage := _damage(bench, sample):
+        if damage := _damage(runner, sample):
             notices.append(_orphaned(name, layout, damage))
         else:
             kept[layout] = sample
-    if not (bench.setup.spec and bench.setup.durable and bench.setup.keeps_files):
+    if not (runner.setup.spec and runner.setup.durable and runner.setup.keeps_files):
         return kept, notices
     try:
-        layout, fresh = _take(bench, _scenario(bench, kept.values()))
+        layout, fresh = _take(runner, _scenario(runner, kept.values()))
     except (_NoSample, TooLarge, KitError) as reason:
         what = f"no sample of its data can be kept, since {reason}"
         return kept, [*notices, Notice(Weight.WARNING, name, what)]
@@ -77,25 +77,25 @@ def review(
     return kept, notices
 
 
-def _scenario(bench: Bench, earlier: Iterable[Sample]) -> Scenario:
+def _scenario(runner: Runner, earlier: Iterable[Sample]) -> Scenario:
     """The steps of an earlier sample if they still serve, so that layouts can be compared."""
     for sample in earlier:
-        if _takes_well(bench, sample.scenario):
+        if _takes_well(runner, sample.scenario):
             return sample.scenario
-    spec: Spec[Any] = bench.setup.spec
-    if not _takes_well(bench, spec.warm_up):
+    spec: Spec[Any] = runner.setup.spec
+    if not _takes_well(runner, spec.warm_up):
         raise _NoSample("even its plainest write does not survive a restart")
     extras = _varied_writes(spec)
-    if not _takes_well(bench, [*spec.warm_up, *extras]):  # it refuses some, or has a known fault
-        extras = [each for each in extras if _takes_well(bench, [*spec.warm_up, each])]
+    if not _takes_well(runner, [*spec.warm_up, *extras]):  # it refuses some, or has a known fault
+        extras = [each for each in extras if _takes_well(runner, [*spec.warm_up, each])]
     return [*spec.warm_up, *extras]
 
 
-def _take(bench: Bench, scenario: Scenario) -> tuple[str, Sample]:
-    first, twin = (bench.play(_Writer, scenario) for _ in range(2))
+def _take(runner: Runner, scenario: Scenario) -> tuple[str, Sample]:
+    first, twin = (runner.play(_Writer, scenario) for _ in range(2))
     if first.violation or twin.violation:
         raise _NoSample("it breaks a rule while one is written")
-    reader = bench.play(_Reader, scenario, folder=first.folder)
+    reader = runner.play(_Reader, scenario, folder=first.folder)
     if reader.violation:
         raise _NoSample("a copy of `path` in another place does not read back")
     sample = Sample(step_lines(scenario), reader.stamps, first.folder)
@@ -110,16 +110,16 @@ def _varied_writes(spec: Spec[Any]) -> list[Step]:
     return list({repr(each): each for each in steps}.values())
 
 
-def _takes_well(bench: Bench, scenario: Scenario) -> bool:
-    client = bench.play(StoreClient, [*scenario, step("reopen")])
+def _takes_well(runner: Runner, scenario: Scenario) -> bool:
+    client = runner.play(StoreClient, [*scenario, step("reopen")])
     calls = (entry for entry in client.history if isinstance(entry, Called))
     return not client.violation and not any(isinstance(each.outcome, Raised) for each in calls)
 
 
-def _damage(bench: Bench, sample: Sample) -> list[str]:
+def _damage(runner: Runner, sample: Sample) -> list[str]:
     """What is wrong when the sample is read, if anything."""
     try:
-        reader = bench.play(_Reader, sample.scenario, folder=sample.folder)
+        reader = runner.play(_Reader, sample.scenario, folder=sample.folder)
     except Exception as error:  # the lock was edited, or `cleanup` failed
         return [f"the sample cannot be played: {error!r}"]
     if found := reader.violation:

@@ -3,6 +3,9 @@
 import re
 from functools import cache
 
+lazy from conformance.core.rules import RULES
+lazy from conformance.core.subject import BACKENDS
+
 CASE = "conformance_case"  # the parameter that holds an item's rule and back end
 
 
@@ -22,7 +25,4 @@ def suite_of(item_id: str) -> str | None:
 
 @cache
 def _case_pattern() -> re.Pattern[str]:
-    from conformance.core.rules import RULES
-    from conformance.core.subject import BACKENDS
-
     return re.compile(rf"(?<=[\[-])({'|'.join(RULES)})-({'|'.join(BACKENDS)})(?=[\]-])")

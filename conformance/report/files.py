@@ -1,17 +1,13 @@
 """Report files. A format's module is imported only when a file in that format is wanted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from conformance.core.subject import UsageError
-
-if TYPE_CHECKING:  # every command loads this module, and `audit` needs no results
-    from conformance.core.results import Report
+lazy from conformance.core.results import Report
+lazy from conformance.report import json_report
 
 FORMATS = {"json": "JSON", "junit": "JUnit XML", "markdown": "Markdown", "html": "one HTML page"}
 
@@ -43,8 +39,6 @@ def write_reports(
 
 def write_report(report: Report, files: ReportFiles) -> None:
     """For a command with one subject: its JSON is that subject's report, with no list round it."""
-    from conformance.report import json_report
-
     write_reports([report], {name: file for name, file in files.items() if name != "json"})
     if "json" in files:
         write(files["json"], json_report.render_one(report))

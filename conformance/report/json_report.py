@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+lazy import msgspec
+
 from conformance.core.results import Report, Result
 from conformance.report.digest import passed
 
@@ -35,6 +37,4 @@ def _result(result: Result) -> dict[str, Any]:
 
 def parse(text: str) -> Report:
     """Reverse `render_one`."""
-    import msgspec
-
     return msgspec.convert(json.loads(text), Report)

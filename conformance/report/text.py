@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterator
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 from conformance.core.rules import RULES
-
-if TYPE_CHECKING:  # every command loads this module, and `audit` needs no results
-    from conformance.core.results import Advice, Counterexample, Result
+lazy from conformance.core.results import Advice, Counterexample, Result
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

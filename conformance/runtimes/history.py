@@ -1,4 +1,4 @@
-"""What the searches saw of one call of `run` or `resume`. The rules read nothing else."""
+"""What the seams saw of one call of `run` or `resume`. The rules read nothing else."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

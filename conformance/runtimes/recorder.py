@@ -1,6 +1,6 @@
 """The seams that a runtime is given. Each records its calls, and suffers the faults ordered.
 
-Behind a tap is the kit's script, or the subject's own seam when that is being tried in place.
+Behind each is the kit's script, or the subject's own seam when that is being tried in place.
 """
 
 import random

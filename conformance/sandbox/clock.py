@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 import anyio
+lazy import trio
 
 from conformance.sandbox.threads import Threads
 
@@ -98,8 +99,6 @@ def _run_asyncio(clock: Clock, main: Callable[[], Coroutine[Any, Any, None]]) ->
 
 
 def _run_trio(clock: Clock, main: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    import trio
-
     class TrioClock(trio.abc.Clock, trio.abc.Instrument):
         def start_clock(self) -> None:
             pass

@@ -26,6 +26,7 @@ from types import FrameType
 from typing import Any
 
 import anyio
+lazy import trio
 
 from conformance.core.subject import Factory, Subject
 from conformance.core.tracebacks import Raised, awaiting_frames, format_frames, package_of
@@ -144,8 +145,6 @@ class Guest:
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         else:
-            import trio
-
             trio.lowlevel.spawn_system_task(job.run, work)
         return job
 

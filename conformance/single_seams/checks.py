@@ -1,4 +1,4 @@
-"""What a lone seam's answers must be. Each function returns the problem, if there is one."""
+"""What a single seam's answers must be. Each function returns the problem, if there is one."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The commands that call a lone seam, in the subject's process."""
+"""The commands that call a single seam, in the subject's process."""
 
 from functools import partial
 from pathlib import Path

@@ -9,12 +9,12 @@ import reference_impls
 from conformance import Subject
 from conformance.gate import samples
 from conformance.gate.folders import Folder
-from conformance.gate.inspecting import bench_for
+from conformance.gate.inspecting import runner_for
 from conformance.gate.notices import Weight
 
 
 def review(factory, approved):
-    return samples.review("it", bench_for(Subject(factory)), approved)
+    return samples.review("it", runner_for(Subject(factory)), approved)
 
 
 def sqlite_saver(path):
@@ -29,12 +29,12 @@ def sqlite_saver(path):
 def test_a_sample_is_kept_as_it_is_and_its_loss_is_noticed(factory):
     if factory is sqlite_saver:
         pytest.importorskip("langgraph.checkpoint.sqlite.aio")
-    bench = bench_for(Subject(factory))
-    kept, notices = samples.review("it", bench, {})
+    runner = runner_for(Subject(factory))
+    kept, notices = samples.review("it", runner, {})
     assert len(kept) == 1 and not notices
-    assert samples.review("it", bench, kept) == (kept, [])
+    assert samples.review("it", runner, kept) == (kept, [])
     emptied = {layout: replace(sample, folder=Folder()) for layout, sample in kept.items()}
-    assert [each.weight for each in samples.review("it", bench, emptied)[1]] == [Weight.CHANGE]
+    assert [each.weight for each in samples.review("it", runner, emptied)[1]] == [Weight.CHANGE]
 
 
 def test_ids_that_the_subject_chose_must_come_back():
