@@ -70,7 +70,7 @@ class Abilities:
             version_style=style,
             latest_only=await _keeps_only_the_latest(driver, style),
             is_subclass=isinstance(saver, base.BaseCheckpointSaver),
-            has_transcripts=_overrides(saver, "get_transcript" if sync_only else "aget_transcript"),
+            has_transcripts=_has_transcripts(saver, sync_only),
         )
 
 
@@ -105,9 +105,13 @@ def _is_missing(error: Exception | None) -> bool:
     return isinstance(error, NotImplementedError) or absent
 
 
-def _overrides(saver: Any, name: str) -> bool:
-    owners = (cls.__name__ for cls in type(saver).__mro__ if name in vars(cls))
-    return next(owners, "BaseCheckpointSaver") != "BaseCheckpointSaver"
+def _has_transcripts(saver: Any, sync_only: bool) -> bool:
+    """A subclass of `InMemorySaver` inherits the method, though it may keep its data elsewhere."""
+    name = "get_transcript" if sync_only else "aget_transcript"
+    owners = (cls for cls in type(saver).__mro__ if name in vars(cls))
+    owner = next(owners, None)
+    inherited = owner is None or owner.__name__ in ("BaseCheckpointSaver", "InMemorySaver")
+    return owner is type(saver) or not inherited
 
 
 def _has_twin(saver: Any, name: str) -> bool:
