@@ -1,6 +1,7 @@
 """What an application does with the OpenAI Agents SDK's `Runner`, over several turns."""
 
 import json
+import operator
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
@@ -74,6 +75,7 @@ class RunnerProgram(Program):
         said: Any = f"turn {self.turn}"
         if turn == "image":
             said = [{"role": "user", "content": [{"type": "input_text", "text": said}, _IMAGE]}]
+            config.session_input_callback = operator.add  # older releases need it for a list
         session = await self.store.get(key)
         options: Any = {"session": session, "run_config": config, "max_turns": 2}
         try:

@@ -112,7 +112,7 @@ def test_a_session_factory_may_refuse_an_odd_id():
     [
         (openai_agents.sqlite_session, "openai-agents>=0.2"),
         (adk.in_memory_service, "google-adk>=1.22"),
-        (pydantic_harness.in_memory_store, "pydantic-ai-harness>=0.81"),
+        (pydantic_harness.in_memory_store, "pydantic-ai-harness>=0.36"),
     ],
 )
 def test_an_unsupported_version_is_a_usage_error(factory, wanted, monkeypatch):

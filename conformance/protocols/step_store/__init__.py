@@ -40,7 +40,7 @@ class StepStoreSpec(Spec[Runs]):
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
-        frameworks.require_version("pydantic-ai-harness", "0.81")
+        frameworks.require_version("pydantic-ai-harness", "0.36")
         if missing := [op.name for op in choices.OPS if not hasattr(subject, op.name)]:
             name = type(subject).__name__
             raise UsageError(
