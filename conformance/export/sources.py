@@ -46,6 +46,8 @@ class Sources:
                 return f"({self.arguments(value, {})}{',' * (len(value) == 1)})"
             case set() | frozenset():
                 return f"{cls.__name__}({self.of(list(value))})"
+        if cls is object:
+            return "object()"
         if cls.__name__ == "Unstorable":
             return "(never_storable for never_storable in ())"
         if (fields := fields_of(value, given_only=True)) is not None:

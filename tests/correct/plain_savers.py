@@ -85,7 +85,7 @@ class QueuedSaver(BaseCheckpointSaver):
 
     async def alist(self, config, *, filter=None, before=None, limit=None):
         scope = map((config or {}).get("configurable", {}).get, ("thread_id", "checkpoint_ns"))
-        before = before and place_of(before)[2]
+        before = before and before["configurable"]["checkpoint_id"]  # it may name no thread
         for each in await self.in_turn(self.select, *scope, None, before, filter, limit):
             yield each
 

@@ -6,15 +6,17 @@ from functools import cache
 from typing import Any
 
 from google.adk.agents import LlmAgent, RunConfig
-from google.adk.agents.run_config import StreamingMode
 from google.adk.apps.app import App, EventsCompactionConfig
 from google.adk.apps.llm_event_summarizer import LlmEventSummarizer
 from google.adk.auth.auth_tool import AuthConfig
 from google.adk.events import Event
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
-from google.adk.tools import FunctionTool, ToolContext
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.tool_context import ToolContext
 from google.genai import types
 
 from conformance.core.scenario import Scenario, step
@@ -126,7 +128,7 @@ class RunnerProgram(Program):
             user_id="ann",
             session_id=key,
             new_message=types.Content(role="user", parts=parts),
-            run_config=RunConfig(streaming_mode=StreamingMode.SSE) if streams else None,
+            run_config=RunConfig.model_validate({"streaming_mode": "sse"}) if streams else None,
         )
         with warnings.catch_warnings(action="ignore"):  # that a feature is experimental
             seen = [_view(each) async for each in events]
@@ -204,7 +206,7 @@ def every_field() -> str:
         {name: filling.filled(field.annotation, name=name)}  # a part is one of these, not all
         for name, field in types.Part.model_fields.items()
     ]
-    given = {"parts": parts, "role": "model", "partial": None}
+    given: dict[str, Any] = {"parts": parts, "role": "model", "partial": None}
     given["requested_auth_configs"] = {"call": AuthConfig.model_validate(_API_KEY)}
     event: Event = filling.filled(Event, given)
     return event.model_dump_json(exclude={"id", "timestamp"})

@@ -109,8 +109,7 @@ def config_for(thread: str, ns: str | None = None, number: int | None = None) ->
 def _as_in_a_run(config: dict[str, Any]) -> dict[str, Any]:
     """A graph passes its whole config, with objects that cannot be stored."""
     configurable = config["configurable"] | {"__pregel_runtime": object()}
-    extras = {"tags": [], "metadata": {}, "callbacks": None, "recursion_limit": 25}
-    return extras | {"configurable": configurable}
+    return {"configurable": configurable, "tags": [], "metadata": {}, "callbacks": None}
 
 
 def _old_metadata(args: Mapping[str, Any]) -> dict[str, Any]:

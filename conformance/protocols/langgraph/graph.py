@@ -89,7 +89,7 @@ def builder(*, delta: bool, transcript: bool, ordered: bool) -> Any:
     }
     if delta:
         kinds["delta"] = Annotated[list[str], channels.DeltaChannel(extend, snapshot_frequency=5)]
-        rarely = channels.DeltaChannel(extend, snapshot_frequency=2 * LONG_STEPS)
+        rarely: Any = channels.DeltaChannel(extend, snapshot_frequency=2 * LONG_STEPS)
         kinds["long_delta"] = Annotated[list[str], rarely]
     if transcript:
         from langgraph.channels.transcript import TranscriptChannel

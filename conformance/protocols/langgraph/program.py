@@ -34,17 +34,17 @@ class GraphProgram(Program):
     @classmethod
     def actions(cls, spec: Any) -> Actions:
         can = spec.can
-        api = {"sync": (True,) if can.sync_only else (False, True) if can.also_sync else (False,)}
+        syncs = (True,) if can.sync_only else (False, True) if can.also_sync else (False,)
+        api: dict[str, Sequence[Any]] = {"sync": syncs}
         running = {"durability": _DURABILITIES, **api}
         past = {"back": (0,) if can.latest_only else (1, 0, 2, 3, 5)}
-        actions: Actions = {
+        return {
             "invoke": {"route": tuple(ROUTES), "holding": tuple(VALUES), **running},
             "resume": running,
             "fork": {**past, "route": (None, "chain", "parallel"), **running},
             "update_state": {**past, "holding": tuple(VALUES), **api},
             "look": api,
         }
-        return actions
 
     @classmethod
     def tours(cls, spec: Any) -> Sequence[Scenario]:
@@ -53,6 +53,7 @@ class GraphProgram(Program):
             [_RUN.but(route=route) for route in ROUTES if route not in stops],
             *([_RUN.but(route=route), _LOOK, _RESUME, _RESUME] for route in stops),
             [_RUN, _FORK, _LOOK, _EDIT, _RESUME, _FORK.but(route="chain")],
+            [_RUN.but(route="subgraph-interrupt"), _FORK, _RESUME],
         ]
         for holding in list(VALUES)[1:]:  # in a channel, a write, a Send and an interrupt
             tours.append([_RUN.but(route="parallel-interrupt", holding=holding), _RESUME])
