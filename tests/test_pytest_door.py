@@ -54,10 +54,9 @@ def test_the_plugin_and_the_seams_load_nothing_heavy():
     assert "conformance.seams" in loaded
     assert not loaded & {"hypothesis", "pytest", "anyio", "rich", "click", "conformance.core.rules"}
 
-    program = "import sys, pytest; old = {*sys.modules}; import conformance.pytest_plugin.hooks"
-    program += "; print(*{*sys.modules} - old)"
-    added = set(shell(f"python -c '{program}'").stdout.split())
-    assert added == {"conformance", "conformance.pytest_plugin", "conformance.pytest_plugin.hooks"}
+    Path("test_other.py").write_text("import sys\ndef test_it(): print(*sys.modules)")
+    loaded = {name for name in shell("pytest -qs").stdout.split() if name.startswith("conformance")}
+    assert loaded == {"conformance", "conformance.pytest_plugin", "conformance.pytest_plugin.hooks"}
 
 
 def test_a_mistyped_option_is_named():

@@ -1,14 +1,12 @@
-"""The pytest plugin: every pytest run loads it, so it imports nothing of the kit's until needed."""
+"""The pytest plugin: every pytest run loads it, so it imports nothing of the kit's until needed.
+
+The imports are inside functions, since pytest reads every name here and would load a lazy one.
+"""
 
 import os
 from typing import Any
 
 import pytest
-
-lazy from conformance.pytest_plugin import gathering
-lazy from conformance.pytest_plugin.exploring import report_for
-lazy from conformance.pytest_plugin.names import suite_of
-lazy from conformance.pytest_plugin.scheduling import SuiteScheduling
 
 _FORMATS = ("json", "junit", "markdown", "html")
 _SEED = pytest.StashKey[int]()  # for the suites that are given none
@@ -34,6 +32,8 @@ def pytest_configure(config: pytest.Config) -> None:
         if (file := config.getoption(f"conformance_{name}"))
     }
     if files and not config.option.collectonly:
+        from conformance.pytest_plugin import gathering
+
         config.pluginmanager.register(gathering.Sender())
         if not from_controller:
             config.pluginmanager.register(gathering.Writer(files))
@@ -42,6 +42,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def conformance_report(request: pytest.FixtureRequest) -> object:
     """The exploration behind an item of a `conformance.suite`."""
+    from conformance.pytest_plugin.exploring import report_for
+
     return report_for(request, request.config.stash[_SEED])
 
 
@@ -54,7 +56,11 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_xdist_node_collection_finished(node: Any, ids: list[str]) -> None:
     """Only now is it known whether there is a suite. xdist has made its scheduler, and not used
     it yet. Only the default one is changed, never one that the user chose or wrote."""
+    from conformance.pytest_plugin.names import suite_of
+
     if any(map(suite_of, ids)):
+        from conformance.pytest_plugin.scheduling import SuiteScheduling
+
         scheduler = node.config.pluginmanager.getplugin("dsession").sched
         if type(scheduler) is SuiteScheduling.__base__:
             scheduler.__class__ = SuiteScheduling
@@ -64,6 +70,8 @@ def pytest_xdist_node_collection_finished(node: Any, ids: list[str]) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Under `--dist loadgroup`, each suite is a group, unless the user has put it in one."""
     if config.getoption("loadgroup", False):
+        from conformance.pytest_plugin.names import suite_of
+
         groups: dict[str, str] = {}
         for item in items:
             if (name := suite_of(item.nodeid)) and not item.get_closest_marker("xdist_group"):
