@@ -57,7 +57,7 @@ class GraphProgram(Program):
         ]
         for holding in list(VALUES)[1:]:  # in a channel, a write, a Send and an interrupt
             tours.append([_RUN.but(route="parallel-interrupt", holding=holding), _RESUME])
-        ways = [{"durability": each} for each in _DURABILITIES[1:]]
+        ways: list[dict[str, Any]] = [{"durability": each} for each in _DURABILITIES[1:]]
         ways += [{"sync": True}] * bool(spec.can.also_sync)
         for way in ways:
             run, resume = _RUN.but(**way), _RESUME.but(**way)
