@@ -21,6 +21,7 @@ from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import listing
 
 _DAY = 86_400
+_COPY = "session.state"
 _BASE = "documented: BaseSessionService"
 
 
@@ -35,11 +36,17 @@ class AdkSessionSpec(Spec[Service]):
     lacks: frozenset[str] = frozenset()
     fences: bool = False  # it refuses an append through a stale copy
     sorts_listings: bool = True  # ADK 1 promises no order
+    applies_temp: bool = True  # to the caller's copy, which the base class of 1.22 does not
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
         frameworks.require_version("google-adk", "1.22")
-        from conformance.protocols.adk_session.driver import PROMISES_AN_ORDER, Driver, lacking
+        from conformance.protocols.adk_session.driver import (
+            APPLIES_TEMP_STATE,
+            PROMISES_AN_ORDER,
+            Driver,
+            lacking,
+        )
 
         spec = cls(float(int(time.time()) + _DAY))
         driver, answer = Driver(subject), None
@@ -48,7 +55,8 @@ class AdkSessionSpec(Spec[Service]):
             for call in rivalry.calls("append_event"):
                 answer = await spec.perform(driver, call, LentCaller())
         lacks, fences = await lacking(subject), answer == model.STALE
-        return replace(spec, lacks=lacks, fences=fences, sorts_listings=PROMISES_AN_ORDER)
+        spec = replace(spec, sorts_listings=PROMISES_AN_ORDER, applies_temp=APPLIES_TEMP_STATE)
+        return replace(spec, lacks=lacks, fences=fences)
 
     @classmethod
     @asynccontextmanager
@@ -108,6 +116,9 @@ class AdkSessionSpec(Spec[Service]):
             return sorted(each[:3] for each in got), sorted(wanted)
         if wanted == model.GONE:  # how a service says so is open; a look shows what it stored
             return wanted, wanted
+        appended = all(isinstance(each, dict) and _COPY in each for each in (got, wanted))
+        if appended and not self.applies_temp:
+            got, wanted = ({**each, _COPY: model.lasting(each[_COPY])} for each in (got, wanted))
         if all(isinstance(each, dict) and "events" in each for each in (got, wanted)):
             wanted = {**wanted, "events": _in_either_order(got["events"], wanted["events"])}
             ids = [[event["id"] for event in each["events"]] for each in (got, wanted)]

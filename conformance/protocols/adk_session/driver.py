@@ -14,6 +14,7 @@ from conformance.protocols.adk_session import model
 from conformance.stores.spec import Call, Caller, Refused
 
 PROMISES_AN_ORDER = "oldest" in (BaseSessionService.list_sessions.__doc__ or "")
+APPLIES_TEMP_STATE = hasattr(BaseSessionService, "_apply_temp_state")
 
 # By the name of the error's class, as not every release has each.
 _REFUSALS = {each.error: each for each in (model.EXISTS, model.STALE, model.GONE)}
