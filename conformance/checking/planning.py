@@ -28,7 +28,7 @@ CLIENTS: dict[str, type[Client]] = {
     client.name: client for client in (StoreClient, RunClient, SeamClient, RecipeClient)
 }
 
-_MEASURED = ("no-leaks", "loop-stays-free", "cost-stays-flat")  # by sweeps alone
+_MEASURED = ("no-leaks", "loop-stays-free", "cost-stays-flat", "damage-stays-local")  # by sweeps
 
 
 def main_client(setup: Setup) -> type[Client]:

@@ -255,7 +255,8 @@ _CATALOGUE = (
         "A second handle on one `path` is refused cleanly, or agrees with the first.",
         "It is tried in the same process and in another, taking turns and racing. An error that "
         "says the data is busy, locked or in use is a refusal, on opening or at a call. Any other "
-        "error is not.",
+        "error is not. A write that meets a lock which is held for a moment may not be dropped, "
+        "and one that raises instead of waiting gets advice.",
         "Lock the file, not just the object, and do not trust a cached length.",
     ),
     Rule(
@@ -295,6 +296,16 @@ _CATALOGUE = (
         "interrupted one, takes a new write, and keeps that over one more restart. Unsynced data "
         "and names may be dropped, torn or zeroed.",
         "`fsync` the file before returning, and its folder after creating or renaming it.",
+    ),
+    Rule(
+        "damage-stays-local",
+        "Storage",
+        STORAGE,
+        "One spoiled record costs no other.",
+        "A read raises, or leaves out only that record. A page is as full as the full read allows, "
+        "and no later write destroys a sound record.",
+        "Raise, or skip just that record and count the limit afterwards. Never take unreadable "
+        "data for no data, or for the end of the log.",
     ),
     Rule(
         "cost-stays-flat",

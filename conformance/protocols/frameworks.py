@@ -25,6 +25,7 @@ IMPLIED = {
     "survives-kill": _WHOLE,
     "survives-full-disk": _WHOLE,
     "survives-power-loss": "implied: by durability='power'",
+    "damage-stays-local": "implied: a run takes what it reads for the whole history",
     "cost-stays-flat": "implied: a run writes at every step, however long its history",
     "no-hang": "implied: a run waits for each call",
     "no-leaks": "implied: a server makes these calls for as long as it lives",

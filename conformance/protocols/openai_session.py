@@ -12,9 +12,10 @@ from typing import Any, Self
 import anyio
 from anyio.abc import TaskGroup
 
-from conformance.core.scenario import Step, step
+from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import show, source
-from conformance.protocols import frameworks
+from conformance.core.violations import Violation
+from conformance.protocols import frameworks, promises
 from conformance.stores import pools
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import count
@@ -107,6 +108,14 @@ class OpenAISessionSpec(Spec[Histories]):
                 history = ()
         return {key: items for key, items in {**state, call.key: history}.items() if items}, answer
 
+    def outcomes(self, state: Histories, call: Call) -> Sequence[tuple[Histories, Any]]:
+        """With no limit the protocol promises all items, and the SDK's own sessions apply their
+        settings' limit. The Runner passes that limit itself, so either is right."""
+        usual = self.apply(state, call)
+        if call.op == "get_items" and not call.args and self.default_limit is not None:
+            return [usual, (state, list(state.get(call.key, ())))]
+        return [usual]
+
     def looks(self, state: Histories, key: str) -> list[Call]:
         return [Call("get_items", key, {} if self.default_limit is None else {"limit": _ALL})]
 
@@ -141,8 +150,10 @@ class OpenAISessionSpec(Spec[Histories]):
         return got, wanted
 
     def promise(self, rule: str, call: Call | None) -> str:
-        method = f".{call.op}" if call else ""
-        return frameworks.IMPLIED.get(rule, f"documented: agents.memory.Session{method}")
+        return promises.of_openai(rule, call)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        return promises.advice_on_openai(steps)
 
 
 @dataclass

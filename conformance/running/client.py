@@ -211,9 +211,8 @@ class Client(ABC):
         narrator.tell(self.history)
         lines, spans = tuple(narrator.lines), tuple(narrator.spans)
         trace = found.traceback or None
-        return Counterexample(
-            found.message, lines, found.got, found.wanted, trace, spans, narrator.promise()
-        )
+        promise = None if found.advice else narrator.promise()
+        return Counterexample(found.message, lines, found.got, found.wanted, trace, spans, promise)
 
     def new_path(self, *, cleaned: bool = True) -> Path:
         """`cleaned` paths are the subject's, so they are given to its `cleanup`."""

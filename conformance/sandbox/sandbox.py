@@ -142,6 +142,11 @@ class Sandbox:
         with suppress(OSError):  # `wait` will find it dead
             self._host.pipe.send((command, args, self.virtual_time and alone))
 
+    def wait_for_news(self, seconds: float) -> None:
+        """Return once the command that was sent has something to say, or after `seconds`."""
+        assert self._host
+        self._host.pipe.poll(seconds)
+
     def wait(self) -> Any:
         assert self._host
         try:

@@ -18,7 +18,7 @@ from conformance.sandbox.sandbox import Halted, Sandbox
 from conformance.stores import commands, pools
 from conformance.stores.checker import StoreChecker
 from conformance.stores.faults import faults
-from conformance.stores.history import MAIN, PROCESS, Called, Closed, Looked, Opened
+from conformance.stores.history import MAIN, PROCESS, Called, Closed, Looked, Opened, Overlapped
 from conformance.stores.marks import marks_of
 from conformance.stores.narration import StoreNarrator
 from conformance.stores.plans import Planned, plan_step, state_after
@@ -214,7 +214,10 @@ class StoreClient(Client):
         return faults()[step.op].simpler(step, self.setup) if step.op in faults() else ()
 
     def why_only_advice(self, violation: Violation) -> str | None:
-        return self.spec.why_only_advice(violation, self.played)
+        last = self.history[-1]
+        made = last.calls if isinstance(last, Overlapped) else [last]
+        unused = (self.spec.why_unused(each.call) for each in made if isinstance(each, Called))
+        return next(filter(None, unused), None) or self.spec.why_only_advice(violation, self.played)
 
     def needs(self) -> Counter[str]:
         return super().needs() | self.checker.writes  # a step may stand for several writes

@@ -185,5 +185,9 @@ class Spec[State](ABC):
         """Why neither the framework's promises nor its own use support what these steps found."""
         return None
 
+    def why_unused(self, call: Call) -> str | None:
+        """Why the framework never makes such a read, so that a wrong answer is only advice."""
+        return None
+
     def op(self, name: str) -> Op:
         return next(op for op in self.ops if op.name == name)

@@ -46,6 +46,7 @@ def any_step(searcher: Searcher, op: Op) -> Step:
 def any_writes(searcher: Searcher, count: int) -> list[Step]:
     """Writes with mixed arguments that only add, for reads to select among."""
     adding = [op for op in writes(searcher.setup.spec) if not op.overwrites]
+    adding = adding or writes(searcher.setup.spec)  # in some protocols every write replaces
     return [any_step(searcher, searcher.random.choice(adding)) for _ in range(count)]
 
 

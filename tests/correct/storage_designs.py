@@ -101,13 +101,24 @@ class FramedLog:
 
     def recover(self):
         data = os.pread(self.fd, os.fstat(self.fd).st_size, 0)
-        while self.end + self.HEAD.size <= len(data):
-            size, checksum = self.HEAD.unpack_from(data, self.end)
-            body = data[self.end + self.HEAD.size :][:size]
-            if not size or len(body) < size or zlib.crc32(body) != checksum:
-                break
+        while body := self.frame_at(data, self.end):
             self.index(body)
+        self.refuse_damage(data)
         self.cut_tail()
+
+    def frame_at(self, data, start):
+        if start + self.HEAD.size > len(data):
+            return None
+        size, checksum = self.HEAD.unpack_from(data, start)
+        body = data[start + self.HEAD.size :][:size]
+        return body if len(body) == size and zlib.crc32(body) == checksum else None
+
+    def refuse_damage(self, data):
+        """A crash tears only the last frame, so a bad one with a sound one behind it is damage."""
+        if self.end + self.HEAD.size <= len(data):
+            size, _ = self.HEAD.unpack_from(data, self.end)
+            if self.frame_at(data, self.end + self.HEAD.size + size):
+                raise ValueError(f"the log is damaged at byte {self.end}")
 
     def cut_tail(self):
         os.ftruncate(self.fd, self.end)

@@ -26,15 +26,16 @@ def not_passed(results):
     return {rule for rule, result in results.items() if result.verdict not in passing}
 
 
-def test_adks_sqlite_service_reorders_events_and_loses_an_update():
-    results = check(adk.sqlite_service, "reads-match-writes", "concurrent-calls-serialize")
+def test_adks_sqlite_service_gets_only_advice_for_back_dated_events():
+    rules = "reads-match-writes", "concurrent-calls-serialize"
+    options = {"profile": "quick", "backends": ["asyncio"], "seed": 1}
 
-    (reordered,) = results["reads-match-writes"].counterexamples
-    assert "[e2, e1]" in reordered.got
-    assert reordered.promise.startswith("implied")
-    raced = results["concurrent-calls-serialize"].counterexamples
-    (stale,) = [shown for shown in raced if shown.wanted == "StaleSessionError"]
-    assert stale.promise.startswith("documented")
+    report = conformance.check(adk.sqlite_service, rules=rules, **options)
+
+    assert report.results[0].verdict == Verdict.HOLDS
+    shown = [each.counterexample for each in report.advice]
+    assert any("[e2, e1]" in each.got for each in shown)
+    assert any(each.wanted == "StaleSessionError" for each in shown)
 
 
 def test_adks_database_service_reorders_events():
@@ -72,16 +73,11 @@ def test_a_full_disk_spoils_the_file_step_store():
 
 
 @pytest.mark.parametrize(
-    ("factory", "broken"),
-    [
-        (adk.in_memory_service, set()),
-        (CountingService, set()),
-        (pydantic_harness.in_memory_store, {"no-aliasing"}),
-        (ListSession, set()),
-    ],
+    "factory",
+    [adk.in_memory_service, CountingService, pydantic_harness.in_memory_store, ListSession],
 )
-def test_nothing_else_is_found_in_memory(factory, broken):
-    assert not_passed(check(factory, durability="none")) == broken
+def test_no_fault_is_found_in_memory(factory):
+    assert not not_passed(check(factory, durability="none"))
 
 
 @pytest.mark.parametrize("factory", [openai_agents.sqlite_session, pydantic_harness.sqlite_store])

@@ -24,12 +24,13 @@ def verdicts(results):
 
 def test_finds_the_faults_of_the_async_sqlite_saver():
     rules = "reads-match-writes", "cancel-is-atomic", "concurrent-calls-serialize"
-    results = check(savers.async_sqlite_saver, *rules)
+    options = {"profile": "quick", "backends": ["asyncio"], "seed": 1}
+    report = conformance.check(savers.async_sqlite_saver, rules=rules, **options)
 
-    unready, cancelled, stuck = (results[rule].counterexamples for rule in rules)
-    assert [len(each) for each in (unready, cancelled, stuck)] == [1, 1, 1]
+    unready, cancelled, raced = (result.counterexamples for result in report.results)
+    assert [len(each) for each in (unready, cancelled, raced)] == [1, 1, 0]
     assert "no such table" in unready[0].got
-    assert "while iterating" in stuck[0].message
+    assert ["while iterating" in each.counterexample.message for each in report.advice] == [True]
     assert len(cancelled[0].steps) <= 6
     assert kit(f"replay {cancelled[0].replay}").returncode == 1
 

@@ -13,7 +13,8 @@ from typing import Any, Self
 
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import show, source
-from conformance.protocols import frameworks
+from conformance.core.violations import Violation
+from conformance.protocols import frameworks, promises
 from conformance.protocols.adk_session import choices, model
 from conformance.protocols.adk_session.model import Service
 from conformance.stores.commands import LentCaller
@@ -21,7 +22,6 @@ from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import listing
 
 _DAY = 86_400
-_BASE = "documented: BaseSessionService"
 
 
 @dataclass(frozen=True)
@@ -126,15 +126,10 @@ class AdkSessionSpec(Spec[Service]):
         return f"{line}  # as {args['into']}" if "into" in args else line
 
     def promise(self, rule: str, call: Call | None) -> str:
-        if call and "copy" in call.args and rule == "concurrent-calls-serialize":
-            return f"{_BASE}.append_event, which raises StaleSessionError for a superseded session"
-        if rule in frameworks.IMPLIED or call is None:
-            return frameworks.IMPLIED.get(rule, _BASE)
-        if call.paged:
-            return "documented: GetSessionConfig"
-        if call.op in ("get_session", "create_session"):
-            return "implied: what was appended, in that order, as InMemorySessionService gives it"
-        return f"{_BASE}.{call.op}"
+        return promises.of_adk(rule, call)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        return promises.advice_on_adk(violation, steps)
 
 
 def _in_either_order(got: list[Any], wanted: list[Any]) -> list[Any]:

@@ -8,11 +8,13 @@ The serializer turns a lone surrogate into "?" on purpose.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from typing import Any, Self
 
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import same, source
-from conformance.protocols import frameworks
+from conformance.core.violations import Violation
+from conformance.protocols import frameworks, promises
 from conformance.protocols.langgraph import choices, model
 from conformance.protocols.langgraph.abilities import Abilities
 from conformance.protocols.langgraph.driver import Driver
@@ -21,12 +23,6 @@ from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import listing
 
 _UNSAID = ("versions", "changed", "absent", "sync")
-_BASE = "documented: BaseCheckpointSaver"
-_DOCUMENTED = {
-    "ids-stay-apart": f"{_BASE}, where thread_id is the primary key",
-    "survives-reopen": f"{_BASE}, which persists state across interactions",
-    "loop-stays-free": f"{_BASE}, whose async methods are there to avoid blocking",
-}
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,11 @@ class LangGraphSpec(Spec[Threads]):
 
     def looks(self, state: Threads, key: str) -> list[Call]:
         copies = [name for name, thread in state.items() if thread.copy_of == key]
-        return [Call("list", key, {"thread": name, "ns": None}) for name in (key, *copies)]
+        used = (
+            ns for name in (key, *copies) for ns, _ in state.get(name, model.Thread()).checkpoints
+        )
+        places = product((key, *copies), dict.fromkeys(["", choices.CHILD, *used]))
+        return [Call("list", key, {"thread": name, "ns": ns}) for name, ns in places]
 
     async def perform(self, subject: Any, call: Call, caller: Caller) -> Any:
         return await Driver(subject, self._is_sync(call)).perform(call, caller)
@@ -123,13 +123,13 @@ class LangGraphSpec(Spec[Threads]):
         return source(("" if self._is_sync(call) else "a") + call.op, first, **args)
 
     def promise(self, rule: str, call: Call | None) -> str:
-        if general := (frameworks.IMPLIED | _DOCUMENTED).get(rule):
-            return general
-        if call is None or (call.op in ("get_tuple", "list") and not call.paged):
-            return f"{_BASE} and its conformance suite (repeated writes: implied by WRITES_IDX_MAP)"
-        if call.op == "list" and call.args["ns"] is None:
-            return "implied: LangGraph's own savers do not filter on what a config leaves out"
-        return f"{_BASE}.{call.op}"
+        return promises.of_langgraph(rule, call)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        return promises.advice_on_langgraph(violation, steps)
+
+    def why_unused(self, call: Call) -> str | None:
+        return promises.unused_by_langgraph(call)
 
     def _is_sync(self, call: Call) -> bool:
         return self.can.sync_only or "sync" in call.args

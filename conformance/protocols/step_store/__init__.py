@@ -12,7 +12,8 @@ from typing import Any, Self
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.subject import UsageError
 from conformance.core.values import same, show, source
-from conformance.protocols import frameworks
+from conformance.core.violations import Violation
+from conformance.protocols import frameworks, promises
 from conformance.protocols.step_store import choices, model
 from conformance.protocols.step_store.model import Run, Runs
 from conformance.stores import pools
@@ -20,13 +21,6 @@ from conformance.stores.commands import LentCaller
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import count
 
-_PROMISES = {
-    "list_runs": "documented: StepStore.list_runs",
-    "latest_snapshot": "documented: StepStore, and ContinuableSnapshot.idempotency_key",
-    "list_events": "documented: StepEvent, which is append-only, and its idempotency_key",
-    "get_tool_effect": "documented: ToolEffectStatus, where the latest record counts",
-    "list_unresolved_tool_effects": "documented: ToolEffectStatus, where the latest record counts",
-}
 _SHOWN = ("run_id", "tool_call_id", "status", "state", "parent_run_id", "conversation_id")
 
 
@@ -124,8 +118,10 @@ class StepStoreSpec(Spec[Runs]):
         return f"{call.op}({', '.join(fields)}{_describe_contents(record)})"
 
     def promise(self, rule: str, call: Call | None) -> str:
-        usual = "implied: what was written is read back, as in every built-in store"
-        return frameworks.IMPLIED.get(rule) or _PROMISES.get(call.op if call else "", usual)
+        return promises.of_step_store(rule, call)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        return promises.advice_on_step_store(steps)
 
 
 def _by_call(effects: list[Any]) -> list[Any]:
