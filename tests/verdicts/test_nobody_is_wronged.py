@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import kit
+from tests.faulty.damage import RowSession
 from tests.verdicts import subjects
 from tests.verdicts.checks import QUICK, SUBJECTS, result, results, violated
 
@@ -55,3 +56,13 @@ def test_power_loss_follows_each_way_of_writing(factory, verdict):
     found = result(factory, "survives-power-loss", durability="power")
 
     assert found.verdict == verdict, found.message
+
+
+def test_a_page_that_is_wrong_anyway_is_not_blamed_on_damage():
+    class GivesTheOldest(RowSession):
+        async def get_items(self, limit=None):
+            return (await super().get_items())[:limit]
+
+    found = results(GivesTheOldest, "paging-is-exact", "damage-stays-local", jobs=1)
+
+    assert violated(found) == ["paging-is-exact"]

@@ -16,7 +16,7 @@ from conformance.core.history import Entry
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.signatures import Harm
 from conformance.core.tracebacks import Raised
-from conformance.core.violations import Breaches, breach
+from conformance.core.violations import Breaches, Violation
 from conformance.injection import records
 from conformance.running.client import Abandoned, Concluded
 from conformance.running.setup import Setup
@@ -29,7 +29,7 @@ from conformance.stores.narration import StoreNarrator
 from conformance.stores.plans import Planned, plan_step, reads, state_after, variations, writes
 from conformance.stores.spec import Call, Refused, Serials, Spec
 from conformance.stores.states import UNKNOWN
-from conformance.stores.sweeps import sweep
+from conformance.stores.sweeps import REOPEN, sweep
 lazy from conformance.search.machine import Steps
 lazy from conformance.stores.client import StoreClient
 lazy from conformance.stores.strategies import Calls
@@ -75,11 +75,11 @@ class CalledAfterDamage(Called):
             return
         if lost := ", ".join(sorted(missing - self.excused)):
             message = "sound records are missing, with no error"
-            found = breach(_RULE, message, f"an answer without {lost}", f"{lost}, or an error")
-            yield replace(found, harm=Harm.LOST_DATA, is_final=True)
+            found = _wrong_answer(message, f"an answer without {lost}", f"{lost}, or an error")
+            yield replace(found, harm=Harm.LOST_DATA, is_final=self.planned.is_look)
         elif (size := _size(self.outcome)) < (due := min(_limit(spec, state, call), self.readable)):
             message = "a page is short, though the full read has sound records to fill it"
-            yield breach(_RULE, message, f"a page of {size}", f"a page of {due}")
+            yield _wrong_answer(message, f"a page of {size}", f"a page of {due}")
 
 
 class Damage(Fault):
@@ -126,6 +126,8 @@ class Damage(Fault):
         return st.nothing()  # only labelled records can be followed, and a machine's have no labels
 
     def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
+        stored = step.args.get("older", 0) + 1 + step.args.get("newer", 0)
+        yield [*[_write_of_one_record(setup.spec)] * stored, REOPEN, *step.inner]
         yield [replace(step, inner=())]
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
@@ -192,6 +194,11 @@ def _write_of_one_record(spec: Spec[Any]) -> Step:
 
     plainest = spec.warm_up[0]
     return next(filter(stores_one, [plainest, *variations(spec.op(plainest.op))]), plainest)
+
+
+def _wrong_answer(message: str, got: str, wanted: str) -> Violation:
+    """It has the symptom of any wrong answer, so that it can shrink to one that needs no damage."""
+    return Violation((_RULE,), "wrong answer", message, got, wanted, sign=message)
 
 
 def _labels(answer: Any) -> set[str]:
