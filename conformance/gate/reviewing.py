@@ -7,9 +7,10 @@ from conformance.checking import check as checking
 from conformance.core.results import Report
 from conformance.gate import known, outcomes, parameters, reach, samples, seam_changes
 from conformance.gate.config import Config, Gated, naming
-from conformance.gate.inspecting import Bench, bench_for
+from conformance.gate.inspecting import Runner, runner_for
 from conformance.gate.lock import Baseline, Lock, Surface
 from conformance.gate.notices import UPDATE, Notice, Weight
+from conformance.report.versions import versions_of
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,25 @@ def review_subject(
     name, notices = gated.name, []
     job = checking.Job(gated.subject, name, gated.target, gated.rules, jobs, progress=progress)
     with naming(f"subject {name}"):
-        bench = bench_for(gated.subject)
-        if approved and approved.kind != bench.setup.kind:
-            notices.append(_other_kind(name, approved.kind, bench.setup.kind))
+        runner = runner_for(gated.subject)
+        if approved and approved.kind != runner.setup.kind:
+            notices.append(_other_kind(name, approved.kind, runner.setup.kind))
             approved = None
-        before = approved or Baseline(bench.setup.kind, {})
-        settings = parameters.portable(bench)
-        kept, orphaned = samples.review(name, bench, before.samples) if gated.sampled else ({}, [])
-        report, reached = _check(replace(job, accepted=known.accepted(job, before)), bench, gated)
+        before = approved or Baseline(runner.setup.kind, {})
+        settings = parameters.portable(runner)
+        kept, orphaned = samples.review(name, runner, before.samples) if gated.sampled else ({}, [])
+        report, reached = _check(replace(job, accepted=known.accepted(job, before)), runner, gated)
     report, failures, fixed = known.review(job, report, before.known)
-    baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept)
+    versions = versions_of(report.packages)
+    baseline = Baseline(report.kind, outcomes.record(report), settings, failures, kept, versions)
     if approved and not update:
         report, excused = outcomes.excuse(report, approved.verdicts)
         notices += excused
     if report.checked_nothing:
         remedy = "Give it `rules` and a `durability` under which something applies."
         notices.append(Notice(Weight.DOUBT, name, "every rule was skipped", remedy=remedy))
-    notices += [*outcomes.review(report, before.verdicts), *fixed, *orphaned]
+    moved = [*outcomes.review(report, before.verdicts), *fixed, *orphaned]
+    notices += [_with_upgrades(each, before.versions, versions) for each in moved]
     if approved:
         notices += parameters.review(name, approved.parameters, settings)
     if reached and gated.floor:
@@ -72,13 +75,22 @@ def review_project(config: Config, seams: dict[str, Surface], lock: Lock) -> Ite
         yield from seam_changes.review(name, lock.seams[name], seams[name])
 
 
-def _check(job: checking.Job, bench: Bench, gated: Gated) -> tuple[Report, reach.Reach | None]:
+def _check(job: checking.Job, runner: Runner, gated: Gated) -> tuple[Report, reach.Reach | None]:
     if gated.floor is None:
         return checking.run(job), None
-    meter = reach.Meter(bench, gated.source)
+    meter = reach.Meter(runner, gated.source)
     with meter.running():
         report = checking.run(job)
     return report, meter.reach()
+
+
+def _with_upgrades(notice: Notice, before: dict[str, str], now: dict[str, str]) -> Notice:
+    """A verdict that moves when no code of the project's has is usually a dependency's doing."""
+    changed = [
+        f"{n} {now[n]} (it was {before[n]})" for n in before if now.get(n, before[n]) != before[n]
+    ]
+    since = [f"This changed with {', '.join(changed)}."] if changed else []
+    return replace(notice, details=[*notice.details, *since])
 
 
 def _other_kind(name: str, before: str, now: str) -> Notice:

@@ -5,7 +5,7 @@ Every limit here is a count, so a busy machine comes to the same finding as an i
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from conformance.core.scenario import Scenario, Step
 from conformance.core.signatures import Signature
@@ -17,7 +17,7 @@ from conformance.search.shrinking import shrink
 _SHRINK_WORK = 12_000  # in `Sandbox.work`
 _SHORT = 6  # steps: a race that is left longer may have missed by luck, so it is shrunk again
 _PASSES = 5
-_TRIES = 4  # at finding surer steps for a fault that seldom replays
+_TRIES = 2  # in each search, at finding clearer steps for a fault
 _SLIPS = 2  # times that a sign may turn out to be a known fault before it is taken for one
 
 
@@ -38,16 +38,15 @@ class Investigator:
         return any(finding.slow for finding in self.known)
 
     @property
-    def _sure(self) -> list[Finding]:
-        """A fault that seldom replays is worth meeting again, as other steps may be surer."""
-        return [finding for finding in self.known if finding.odds >= SELDOM]
+    def _clear(self) -> list[Finding]:
+        return [finding for finding in self.known if finding.is_clear]
 
     def is_new(self, violation: Violation) -> bool:
         return _kind(violation) not in self._hosts_own and not self.cause_of(violation)
 
     def cause_of(self, violation: Violation) -> Finding | None:
         seen = violation.signature
-        for found in (each for each in self._sure if violation.advice or not each.advice):
+        for found in (each for each in self._clear if violation.advice or not each.advice):
             elsewhere = found.player != seen.player and found.symptom == violation.symptom
             same_wait = found.slow and violation.hasty and found.signature.is_within(seen)
             if elsewhere or same_wait or found.signature.explains(seen):
@@ -67,7 +66,7 @@ class Investigator:
         if cause:
             self._traced[seen.signature] = cause
             self._slips[_kind(seen)] += 1
-            enough = _TRIES if cause.odds < SELDOM else 1 if seen.slow else _SLIPS
+            enough = _TRIES if not cause.is_clear else 1 if seen.slow else _SLIPS
             if self._slips[_kind(seen)] >= enough:
                 self._traced[_kind(seen)] = cause
 
@@ -84,18 +83,30 @@ class Investigator:
                 seen.slow and other.hasty and bool(seen.advice or not other.advice)
             )
 
+        def play(steps: Scenario, *, keeping_the_process: bool) -> Client:
+            if not keeping_the_process:
+                sandbox.stop()
+            client = type(first)(first.setup, sandbox, resembles).play(steps)
+            if not (keeping_the_process and client.finished):
+                sandbox.stop()
+            return client
+
         def still_fails(candidate: list[Step]) -> Scenario | None:
             assert trail[-1].violation
             if sandbox.work > _SHRINK_WORK or self.cause_of(trail[-1].violation):
                 raise _ShortEnough
-            try:
-                client = type(first)(first.setup, sandbox, resembles).play(candidate)
-            finally:
-                sandbox.stop()  # so that the steps do not lean on what an earlier play left behind
+            # A new process costs more than most plays, so one that has only passed is used again.
+            # But steps that fail must not lean on what an earlier play left behind.
+            is_repeatable = not (seen.slow or first.is_racy(candidate))
+            was_used = is_repeatable and sandbox.running
+            client = play(candidate, keeping_the_process=is_repeatable)
+            if client.violation and was_used:
+                client = play(candidate, keeping_the_process=False)
             trail.extend([client] if client.violation else [])
             return client.played if client.violation else None
 
-        with suppress(_ShortEnough):
+        with suppress(_ShortEnough), ExitStack() as ending:
+            ending.callback(sandbox.stop)
             for _ in range(_PASSES):
                 shrink(trail[-1].played, still_fails, first.simpler_than)
                 if len(trail[-1].played) <= _SHORT or not first.is_racy(trail[-1].played):
@@ -116,7 +127,7 @@ class Investigator:
                 break
         if surest is None or self._is_the_hosts(trail, surest):
             return None
-        peers = (each for each in self._sure if surest.advice or not each.advice)
+        peers = (each for each in self._clear if surest.advice or not each.advice)
         known = (each for each in peers if each.signature.explains(surest.signature))
         return next(known, None) or self._add(surest)
 
