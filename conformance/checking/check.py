@@ -84,7 +84,7 @@ def run(job: Job) -> Report:
     both = len(backends) > 1 and not job.subject.backends
     if both and verdicts.only_runs_on_asyncio(outcomes["trio"], outcomes["asyncio"]):
         skips["trio"] = "it does not run on trio (it calls asyncio)"
-    if not any(outcome.findings for outcome in outcomes.values()):
+    if all(each.advice for outcome in outcomes.values() for each in outcome.findings):
         outcomes[backends[0]].tally.doubts |= setup.seen_in_trial
 
     def result(rule: str, backend: str) -> Result:

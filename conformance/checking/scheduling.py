@@ -105,7 +105,7 @@ def _replaying(saved: Replay) -> Search:
 
 def _only_hangs(so_far: Outcome) -> bool:
     """No call has ever ended, so each further search would only wait."""
-    hangs = any("no-hang" in finding.rules for finding in so_far.findings)
+    hangs = any("no-hang" in each.rules and not each.advice for each in so_far.findings)
     return hangs and not so_far.tally.exercised["no-hang"]
 
 

@@ -345,8 +345,9 @@ class RewritesAThreadFromAStaleCopy(Saver):
         return self.put(config, *args)
 
 
-@faulty("concurrent-calls-serialize", durability="none")
 class HoldsItsLockWhileListing(Saver):
+    """It gets only advice, as LangGraph makes no call while it lists."""
+
     def __init__(self, path):
         super().__init__(path)
         self.lock = anyio.Semaphore(1)

@@ -11,6 +11,7 @@ from tests.commands import kit
 from tests.faulty.adk_services import service_with
 from tests.faulty.damage import RowSession
 from tests.faulty.openai_sessions import ListSession
+from tests.faulty.savers import HoldsItsLockWhileListing
 from tests.verdicts.checks import QUICK, report_on, result
 
 
@@ -72,6 +73,15 @@ def test_a_saver_may_need_a_namespace_to_list():
 
     assert verdicts(report) == {"holds"}
     assert "namespace" in report.advice[0].reason
+
+
+def test_a_saved_hang_that_is_advice_does_not_stop_the_next_check():
+    for _ in range(2):
+        rule = "concurrent-calls-serialize"
+        report = report_on(HoldsItsLockWhileListing, rule, durability="none", jobs=1)
+
+        assert verdicts(report) == {"holds"}
+        assert "while iterating" in report.advice[0].counterexample.message
 
 
 def test_a_back_dated_event_may_be_moved_but_not_lost():
