@@ -1,67 +1,55 @@
-"""Check the published implementations, and write what is found to docs/findings.md."""
+"""Check the published classes whose names hold ONLY, and write docs/findings.md.
+
+Each result is kept in findings.json, so a class that is not checked now keeps its last one.
+"""
 
 import contextlib
-import hashlib
 import importlib
 import json
 import pkgutil
 import re
+import sqlite3
 import tempfile
 from importlib.metadata import version
+from pathlib import Path
 
 import click
 
 import conformance
 from conformance import Verdict
+from conformance.core.profiles import PROFILES
 from tests import published
 from tests.commands import ROOT
+from tests.published import page
 from tests.published.namespaces import unset_variable
 
 PAGE = ROOT / "docs/findings.md"
-CACHE = ROOT / ".conformance/findings"
-SEED = 1
-COLUMNS = ("Package", "Version", "Class", "Rule", "What happens", "Promise")
-INTRODUCTION = f"""\
-# What the kit finds in published packages
-
-`python -m tests.published.findings` writes this page. It checks each class from a bare factory, at
-the default profile with seed {SEED}. A class that needs a server keeps its rows unless
-`CONFORMANCE_TEST_POSTGRES`, `CONFORMANCE_TEST_REDIS` or `CONFORMANCE_TEST_MONGO` holds the URL of a
-scratch one. MongoDB must be a replica set, if only of one, or ADK uses no transactions.
-
-A promise is *documented* if the framework states it, and *implied* if only its own use of the class
-depends on it. The scripts in [tests/published/confirm](../tests/published/confirm) show these
-findings without the kit.
-"""
+RESULTS = Path(__file__).with_suffix(".json")
 
 
 @click.command(help=__doc__)
 @click.argument("only", default="")
 @click.option("--jobs", type=click.IntRange(1), help="Worker processes. By default one per core.")
-@click.option("--again", is_flag=True, help="Check even what has not changed since its last check.")
-def main(only, jobs, again):
+@click.option("--profile", type=click.Choice(list(PROFILES)), default="default")
+@click.option("--page-only", is_flag=True, help="Check nothing, and write the page again.")
+def main(only, jobs, profile, page_only):
     subjects = every_subject()
     chosen = [name for name in subjects if only.lower() in name.lower()]
     if not chosen:
         raise click.UsageError(f"no subject's name holds {only!r}: {', '.join(subjects)}")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    sources = digest_of_sources()
-    for name in chosen:
+    results = json.loads(RESULTS.read_text())
+    for name in [] if page_only else [only] if only in subjects else chosen:
         if variable := unset_variable(subjects[name]):
             click.echo(f"not checking {name}: set {variable}", err=True)
             continue
-        stamp = f"{version(name.split()[0])} {sources}"
-        if again or cached(name).get("stamp") != stamp:
-            click.echo(f"checking {name}", err=True)
-            # In a new folder, so that no saved failure is tried first.
-            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-                report = conformance.check(subjects[name], seed=SEED, jobs=jobs)
-            click.echo(f"{report.seconds:.0f} s for {name}", err=True)
-            cache_file(name).write_text(json.dumps({"stamp": stamp, "rows": rows(name, report)}))
-        click.echo(table(cached(name)["rows"]))
-    page = PAGE.read_text() if PAGE.exists() else ""
-    known = [table(cached(name).get("rows", [])) or kept(name, page) for name in subjects]
-    PAGE.write_text("\n".join([INTRODUCTION, table([COLUMNS, ["---"] * len(COLUMNS)]), *known, ""]))
+        # In a new folder, so that no saved failure is tried first.
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            options = {"seed": page.SEED, "backends": ["asyncio"], "profile": profile}
+            report = conformance.check(subjects[name], jobs=jobs, **options)
+        click.echo(f"{report.seconds:.0f} s for {name}", err=True)
+        results[name] = summary(name, report)
+        RESULTS.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n")
+    PAGE.write_text(page.render(list(subjects), results))
 
 
 def every_subject():
@@ -73,62 +61,29 @@ def every_subject():
     return dict(sorted(subjects.items()))
 
 
-def digest_of_sources():
-    files = sorted([*ROOT.glob("conformance/**/*.py"), *ROOT.glob("tests/published/*.py")])
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-def cache_file(name):
-    return CACHE / f"{name}.json"
-
-
-def cached(name):
-    return json.loads(cache_file(name).read_text()) if cache_file(name).exists() else {}
-
-
-def rows(name, report):
-    """The shortest counterexample of each outcome, whichever back ends and rules it shows under."""
-    found, doubts = {}, {}
+def summary(name, report):
+    """A fault that breaks two rules is given once."""
+    faults = {}
     for result in report.results:
-        if result.verdict == Verdict.INCONCLUSIVE:
-            doubts[result.rule] = [result.rule, f"Inconclusive: {code(result.message)}", ""]
-        if result.rule not in {rule for rules, _ in found.values() for rule in rules}:
-            for shown in result.counterexamples:
-                found.setdefault(shown.got or shown.message, ([], shown))[0].append(result.rule)
-    cells = [
-        [", ".join(dict.fromkeys(rules)), what_happens(shown), shown.promise or ""]
-        for rules, shown in found.values()
-    ]
-    held = len({result.rule for result in report.results if result.verdict == Verdict.HOLDS})
-    clean = ["", f"Nothing found: {held} rules hold", ""]
-    return [[*identity(name), *row] for row in [*cells, *doubts.values()] or [clean]]
+        for shown in result.counterexamples:
+            faults.setdefault(shown.steps, finding(result.rule, shown))
+    return {
+        "version": version(name.split()[0]),
+        "sqlite": sqlite3.sqlite_version,
+        "profile": report.profile,
+        "holds": sum(result.verdict == Verdict.HOLDS for result in report.results),
+        "inconclusive": [r.rule for r in report.results if r.verdict == Verdict.INCONCLUSIVE],
+        "faults": list(faults.values()),
+        "advice": [finding(each.rule, each.counterexample, each.reason) for each in report.advice],
+    }
 
 
-def kept(name, page):
-    """The rows that the page has for a class which was never checked in this clone."""
-    start = table([identity(name)])
-    lines = [line for line in page.splitlines() if line.startswith(start)]
-    return "\n".join(lines) or table([[*identity(name), "", "Not checked", ""]])
-
-
-def identity(name):
-    package, cls, *where = name.split()
-    return package, version(package), " ".join([code(cls), *where])
-
-
-def what_happens(shown):
-    outcome = f"Got {code(shown.got)}, wanted {code(shown.wanted or '')}" if shown.got else None
-    return "<br>".join([*map(code, shown.steps), outcome or f"Then {code(shown.message)}"])
-
-
-def code(text):
-    text = re.sub(rf"{re.escape(tempfile.gettempdir())}/\S+", "PATH", " ".join(text.split()))
-    return f"`{text[:160].replace('`', chr(39))}{'...' * (len(text) > 160)}`"
-
-
-def table(lines):
-    escaped = ([cell.replace("|", r"\|") for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in escaped)
+def finding(rule, shown, reason=None):
+    lines = [f"Here {shown.message}:", *(f"{n:>3}. {s}" for n, s in enumerate(shown.steps, 1))]
+    if shown.got:
+        lines += [f"got:    {shown.got}", f"wanted: {shown.wanted}"]
+    lines = [re.sub(r"/\S*/conformance-\S+", "PATH", line.partition("\n")[0]) for line in lines]
+    return {"rule": rule, "message": shown.message, "lines": lines, "why": reason or shown.promise}
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The command that writes docs/findings.md, and the scripts that confirm what it says."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.commands import shell
-from tests.published import findings, namespaces
+from tests.published import findings, namespaces, page
 from tests.servers import needs
 
 SCRIPTS = [
@@ -27,18 +28,22 @@ def test_a_finding_is_confirmed_without_the_kit(script):
     assert done.returncode == 0 and done.stdout, done.stderr
 
 
-def test_rows_are_kept_when_their_server_is_not_named(tmp_path, monkeypatch):
-    saver = findings.identity("langgraph-checkpoint-postgres PostgresSaver")
-    other = findings.identity("openai-agents SQLiteSession")
-    rows = [findings.table([[*each, "a-rule", "an old finding", ""]]) for each in (saver, other)]
-    page = tmp_path / "findings.md"
-    page.write_text("\n".join(rows))
-    monkeypatch.setattr(findings, "PAGE", page)
-    monkeypatch.setattr(findings, "CACHE", tmp_path / "cache")
+def test_the_page_is_made_of_the_kept_results_even_if_a_server_is_not_named(tmp_path, monkeypatch):
+    committed = findings.PAGE.read_text()
+    monkeypatch.setattr(findings, "PAGE", tmp_path / "findings.md")
     monkeypatch.setattr(namespaces, "POSTGRES", "")
 
     done = CliRunner().invoke(findings.main, ["PostgresSaver"])
 
     assert done.exit_code == 0 and "set CONFORMANCE_TEST_POSTGRES" in done.stderr
-    assert [line for line in page.read_text().splitlines() if "an old finding" in line] == rows
-    assert "`SQLAlchemySession` on PostgreSQL |  | Not checked" in page.read_text()
+    assert findings.PAGE.read_text() == committed
+
+
+def test_a_finding_with_no_headline_yet_comes_first():
+    results = json.loads(findings.RESULTS.read_text())
+    new = {"rule": "no-leaks", "message": "a <thread> leaks", "lines": [], "why": "implied"}
+    results["google-adk SqliteSessionService"]["faults"].append(new)
+
+    first = page.render([], results).partition("<summary>")[2]
+
+    assert first.startswith("SqliteSessionService: a &lt;thread&gt; leaks")

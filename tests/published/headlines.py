@@ -1,0 +1,151 @@
+"""One line for each distinct finding in a published class, worst first. They are model-labelled."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Headline:
+    text: str
+    pattern: str = ""  # sought in a finding's class, rule and steps, in that order
+    script: str = ""  # in confirm/
+
+
+HEADLINES = (
+    Headline(
+        "ADK's Redis service joins ids with colons, so two users can share one session.",
+        "RedisSessionService.*AlreadyExistsError",
+        "adk_redis_joined_ids",
+    ),
+    Headline(
+        "ADK's database service never opens again if it is killed while creating its tables.",
+        "DatabaseSessionService.* survives-kill.*Schema version",
+        "adk_database_killed_in_creation",
+    ),
+    Headline(
+        "One full disk makes a run's events unreadable in pydantic-ai's FileStepStore.",
+        "FileStepStore survives-full-disk",
+        "pydantic_file_store",
+    ),
+    Headline(
+        "One lone surrogate makes a run's events unreadable in pydantic-ai's FileStepStore.",
+        "FileStepStore values-round-trip",
+        "pydantic_file_store",
+    ),
+    Headline(
+        "A cancel leaves a transaction open in LangGraph's AsyncSqliteSaver, so a checkpoint that"
+        " was read is lost.",
+        "AsyncSqliteSaver cancel-is-atomic",
+        "langgraph_sqlite_cancel",
+    ),
+    Headline(
+        "A cancel scope costs LangGraph's AsyncPostgresSaver its only connection, for good.",
+        "AsyncPostgresSaver cancel-is-atomic.*connection is closed",
+        "langgraph_postgres_cancel",
+    ),
+    Headline(
+        "A cancelled delete_thread in LangGraph's AsyncPostgresSaver leaves the writes behind.",
+        "AsyncPostgresSaver cancel-is-atomic.*delete_thread",
+    ),
+    Headline(
+        "ADK's Redis service keeps half of an append that fails, is cancelled or is killed.",
+        "RedisSessionService (values-round-trip|failed-write|cancel-is-atomic|survives-kill)",
+        "adk_redis_half_append",
+    ),
+    Headline(
+        "ADK's Redis service brings back a session that is deleted during an append.",
+        "RedisSessionService concurrent.*delete_session",
+        "adk_redis_delete_race",
+    ),
+    Headline(
+        "ADK's Redis service can order two appends one way in the events, and the other in state.",
+        "RedisSessionService concurrent",
+        "adk_redis_crossed_appends",
+    ),
+    Headline(
+        "LangGraph's PostgreSQL savers keep half of a put that races delete_thread.",
+        "PostgresSaver handles-agree.*delete_thread",
+        "langgraph_postgres_delete_race",
+    ),
+    Headline(
+        "ADK's MongoDB service lets a cancelled delete erase what is written after it.",
+        "MongoDbSessionService cancel-is-atomic",
+        "adk_mongo_late_delete",
+    ),
+    Headline(
+        "ADK's SQLite service cuts a string in the state at a NUL, only on SQLite 3.44 or older.",
+        r"google-adk.* values-round-trip.*a\\x00b",
+        "adk_sqlite_nul",
+    ),
+    Headline(
+        "ADK's database service swaps two events that have one timestamp.",
+        r" DatabaseSessionService.* reads-match-writes.*e2, timestamp=t\+0.125",
+        "adk_event_order",
+    ),
+    Headline(
+        "A read that races a write in ADK's SQL services gives events and state that disagree.",
+        "google-adk.* (concurrent-calls-serialize|handles-agree).*no order of them",
+        "adk_torn_read",
+    ),
+    Headline(
+        "A read that races delete_thread in LangGraph's SQLite savers gives checkpoints without"
+        " their writes.",
+        "SqliteSaver handles-agree.*delete_thread.*got: ",
+        "langgraph_sqlite_torn_read",
+    ),
+    Headline(
+        "ADK's database service fails a call while another handle is creating its tables.",
+        "DatabaseSessionService.* handles-agree.*Schema version",
+    ),
+    Headline(
+        "Racing appends with one idempotency key both land in pydantic-ai's FileStepStore.",
+        "FileStepStore concurrent",
+        "pydantic_file_store",
+    ),
+    Headline(
+        "LangGraph's PostgreSQL savers give back a huge float as an integer.",
+        "PostgresSaver values-round-trip",
+        "langgraph_postgres_float",
+    ),
+    Headline(
+        "A run whose id is '.' is never listed by pydantic-ai's FileStepStore.",
+        "FileStepStore ids-stay-apart",
+        "pydantic_file_store",
+    ),
+    Headline(
+        "LangGraph's AsyncSqliteSaver raises if its first call is adelete_thread.",
+        "AsyncSqliteSaver reads-match-writes.*no such table",
+        "langgraph_sqlite_delete_first",
+    ),
+    Headline(
+        "ADK's SQLite service reads every event to find the latest two.",
+        "google-adk.* cost-stays-flat",
+        "adk_sqlite_recent_cost",
+    ),
+    Headline(
+        "ADK's SQL services miss a stale copy unless the newer event is stamped later.",
+        "google-adk.*wanted: StaleSessionError",
+        "adk_stale_copy",
+    ),
+    Headline(
+        "ADK's SQLite service moves a back-dated event to its place in time.",
+        r"google-adk.* reads-match-writes.*timestamp=t\+0.0,",
+        "adk_event_order",
+    ),
+    Headline(
+        "LangGraph's SQLite and PostgreSQL savers hang if called inside a loop over their listing.",
+        "langgraph.*while iterating",
+        "langgraph_call_while_listing",
+    ),
+    Headline(
+        "pydantic-ai's InMemoryStepStore keeps the caller's own messages.",
+        "InMemoryStepStore no-aliasing",
+        "pydantic_memory_aliasing",
+    ),
+)
+
+
+def headline_for(name, finding):
+    text = " ".join([name, finding["rule"], *finding["lines"]])
+    plain = Headline(f"{name.partition(' ')[2]}: {finding['message']}")
+    return next((each for each in HEADLINES if re.search(each.pattern, text)), plain)
