@@ -31,12 +31,10 @@ CLIENTS: dict[str, type[Client]] = {
 }
 CLIENTS[ProgramClient.name] = ProgramClient
 
-_MEASURED = (
-    "no-leaks",
-    "loop-stays-free",
-    "cost-stays-flat",
-    "framework-agrees",
-)  # not by machines
+_ONLY_SWEPT = (  # no machine judges these
+    *("no-leaks", "loop-stays-free", "cost-stays-flat"),
+    *("framework-agrees", "damage-stays-local"),
+)
 
 
 def main_client(setup: Setup) -> type[Client]:
@@ -66,7 +64,7 @@ def first_scenario(setup: Setup) -> list[Step]:
 
 
 def searches(setup: Setup, backend: str) -> Iterator[Search]:
-    rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _MEASURED)
+    rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _ONLY_SWEPT)
     is_seam = KINDS[setup.kind].is_seam
     last_wave = 3 if is_seam else 2  # so that it steers round what the sweeps have found
     for half in ("machine", "machine, second half")[: 1 + setup.budget.thorough]:

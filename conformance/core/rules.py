@@ -255,7 +255,8 @@ _CATALOGUE = (
         "A second handle on one `path` is refused cleanly, or agrees with the first.",
         "It is tried in the same process and in another, taking turns and racing. An error that "
         "says the data is busy, locked or in use is a refusal, on opening or at a call. Any other "
-        "error is not.",
+        "error is not. A write that meets a lock which is held for a moment may not be dropped, "
+        "and one that raises instead of waiting gets advice.",
         "Lock the file, not just the object, and do not trust a cached length.",
     ),
     Rule(
@@ -304,6 +305,16 @@ _CATALOGUE = (
         "Small programs with a scripted model run over both, with restarts in between. Their "
         "results, what the model is shown and all that is read back must be the same.",
         "Store whatever the framework sends, whole, with the framework's own serializer.",
+    ),
+    Rule(
+        "damage-stays-local",
+        "Storage",
+        STORAGE,
+        "One spoiled record costs no other.",
+        "A read raises, or leaves out only that record. A page is as full as the full read allows, "
+        "and no later write destroys a sound record.",
+        "Raise, or skip just that record and count the limit afterwards. Never take unreadable "
+        "data for no data, or for the end of the log.",
     ),
     Rule(
         "cost-stays-flat",
