@@ -9,5 +9,16 @@ lazy from conformance.checking.machine import machine
 lazy from conformance.core.results import Report, Result, Verdict
 lazy from conformance.core.subject import Subject, UsageError
 lazy from conformance.pytest_plugin.items import suite
+lazy from conformance.recipes.programs.command import command
 
-__all__ = ["Report", "Result", "Subject", "UsageError", "Verdict", "check", "machine", "suite"]
+__all__ = [
+    "Report",
+    "Result",
+    "Subject",
+    "UsageError",
+    "Verdict",
+    "check",
+    "command",
+    "machine",
+    "suite",
+]

@@ -15,7 +15,9 @@ from conformance.report.text import one_line
 
 
 @click.command()
-@click.argument("target")
+@click.argument("target", required=False)
+@click.option("--command", help="Check this agent program, in any language, in place of a TARGET.")
+@click.option("--action", "actions", multiple=True, metavar="decide|follow_up", help="Repeatable.")
 @click.option("--kind", help="What the subject is. Detected if not given.")
 @click.option("--durability", metavar="none|process|power", help="What it survives. [process]")
 @click.option("--profile", metavar="quick|default|deep", help="How hard to look. [default]")
@@ -28,7 +30,9 @@ from conformance.report.text import one_line
 @click.option("--source", multiple=True, help="A module or folder for --coverage. Repeatable.")
 @report_options
 def check(
-    target: str,
+    target: str | None,
+    command: str | None,
+    actions: tuple[str, ...],
     rules: tuple[str, ...],
     exit_first: bool,
     jobs: int | None,
@@ -42,6 +46,9 @@ def check(
     from conformance.core import targets
     from conformance.report import terminal
 
+    if (target is None) == (command is None) or (actions and command is None):
+        raise UsageError("give a TARGET, or else --command with any --action that it takes")
+    target = targets.command_target(command or "", actions) if target is None else target
     given = {name: value for name, value in options.items() if value not in (None, ())}
     subject = targets.load_subject(target, **given)
     meter = None

@@ -175,6 +175,43 @@ _CATALOGUE = (
         "Keep a run's state in its call, not on `self`.",
     ),
     Rule(
+        "effect-happens-once",
+        "Agents",
+        _RECIPE,
+        "No step's tool does its work twice.",
+        "That is so under any kill, cancel, failure or repeated decision, and asking the model "
+        "again does not make it another step. A runtime that means to be at-least-once declares "
+        "the rule `known`.",
+        "Store the call before making it. Then retry under one idempotency key, or tell the model "
+        "that the outcome is unknown.",
+    ),
+    Rule(
+        "calls-have-results",
+        "Agents",
+        _RECIPE,
+        "In every request, each tool call is directly followed by exactly one result.",
+        "Each result has its call too. Providers reject any other history, so one that is stored "
+        "ends the conversation for good. It is judged on requests to `world.url`.",
+        "Before each request, give every call that a kill, cancel or error left open a result.",
+    ),
+    Rule(
+        "turns-are-kept",
+        "Agents",
+        _RECIPE,
+        "The next turn's model is shown a finished turn, once and in order.",
+        "That is its task, calls, results and answer, however slow the observer was. Parallel "
+        "results may come in any order. The process is killed as soon as the turn returns.",
+        "Store the answer before returning, and not in a background task or the stream's reader.",
+    ),
+    Rule(
+        "approval-gates-effect",
+        "Agents",
+        _RECIPE,
+        "A call that needs approval does no work before it, or after a refusal.",
+        "A resume approves nothing, and a decision is about one call, even if it comes twice.",
+        "Store each decision under its call, and look it up wherever a call is made.",
+    ),
+    Rule(
         "reads-match-writes",
         "Storage",
         STORAGE,

@@ -2,8 +2,10 @@
 
 import importlib
 import os
+import re
 import sys
 import traceback
+from collections.abc import Sequence
 from functools import reduce
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -14,13 +16,23 @@ from conformance.core.subject import Subject, UsageError, as_subject, require_ch
 
 LOADING = "CONFORMANCE_LOADING"  # set in an interpreter that the kit starts
 
+_COMMAND = re.compile(r"command(?:\((.*?)\))?: (.*)", re.DOTALL)  # no module's name is followed so
+
 
 def load_subject(target: str, **options: Any) -> Subject:
     loaded = load(target)
     return as_subject(getattr(loaded, "conformance_subject", loaded), **options)
 
 
+def command_target(command: str, actions: Sequence[str] = ()) -> str:
+    """The target for a program, such as `command(decide): node agent.js`."""
+    return f"command({','.join(actions)}): {command}" if actions else f"command: {command}"
+
+
 def load(target: str) -> Any:
+    if program := _COMMAND.fullmatch(target):
+        actions = program[1].split(",") if program[1] else ()
+        return load("conformance:command")(program[2], actions=actions)
     source, colon, name = target.rpartition(":")
     if not (source and colon and name):
         raise UsageError(f"{target!r} is not a target: write module:factory or file.py:factory")
@@ -38,6 +50,8 @@ def load_module(source: str) -> ModuleType:
 
 def name_of(factory: object) -> str | None:
     """A target that loads this very object, if there is one."""
+    if isinstance(target := getattr(factory, "conformance_target", None), str):
+        return target
     module = sys.modules.get(getattr(factory, "__module__", ""))
     name = getattr(factory, "__qualname__", "")
     if module is None or getattr(module, name, None) is not factory:

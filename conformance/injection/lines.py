@@ -21,9 +21,9 @@ _LINE, _RETURN = sys.monitoring.events.LINE, sys.monitoring.events.PY_RETURN
 _YIELD = sys.monitoring.events.PY_YIELD
 
 
-def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None) -> None:
+def watch(on_line: Callable[[FrameType], object] | None, module: str | None = None) -> None:
     """Call `on_line` before each line of the subject's, or of one module, and as each function
-    returns or suspends. `None` ends the watch.
+    returns or suspends. `None` ends the watch. `on_line` may return `sys.monitoring.DISABLE`.
 
     The main thread is left alone. It is the kit's or the user's: the subject runs on another.
     """
@@ -39,7 +39,7 @@ def watch(on_line: Callable[[FrameType], None] | None, module: str | None = None
             return sys.monitoring.DISABLE  # for this line, which then runs at full speed
         wanted = module is None or frame.f_globals.get("__name__") == module
         if wanted and threading.get_ident() != main_thread:
-            on_line(frame)
+            return on_line(frame)
         return None
 
     sys.monitoring.use_tool_id(_TOOL, "seam-conformance")

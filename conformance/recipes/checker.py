@@ -1,12 +1,13 @@
 """The entries of a recipe's history: what each means to the rules, and how it is told."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 from conformance.core.history import Checker, Entry, Narrator
 from conformance.core.results import Span
 from conformance.core.violations import Breaches
-from conformance.recipes import checks
-from conformance.recipes.history import SEAMS, Episode, Fact
+from conformance.recipes import agent_checks, checks
+from conformance.recipes.history import SEAMS, Episode, Fact, Order
 
 _NEED_AN_OBSERVER = (
     "write-before-emit",
@@ -14,12 +15,20 @@ _NEED_AN_OBSERVER = (
     "sink-failure-contained",
     "per-run-failure-count",
 )
+_NEED_A_METHOD = {"approval-gates-effect": "decide", "turns-are-kept": "follow_up"}
 _LEAVE_THE_RUN_SOUND = ("write-before-emit", "no-reemit-on-resume")
 _MARKS = {"kill": "crash", "cancel": "cancel"}
 
 
 class RecipeChecker(Checker):
+    """Breaches of the agent rules are looked into only if they are among `rules`, or that is empty.
+    They cut no scenario short, so the other rules can do without them."""
+
     was_cancelled = False  # the latest call
+
+    def __init__(self, rules: Set[str] = frozenset()) -> None:
+        super().__init__()
+        self.rules = rules or set(agent_checks.RULES)
 
     def blame_for_hang(self) -> tuple[str, ...]:
         return ("cancel-passes-through", "no-hang") if self.was_cancelled else ("no-hang",)
@@ -28,52 +37,98 @@ class RecipeChecker(Checker):
 @dataclass(frozen=True)
 class Called(Entry):
     episode: Episode
+    methods: Set[str]  # the optional ones that the recipe has
     hung: bool  # so there is nothing to judge but that
 
     def check(self, checker: RecipeChecker) -> Breaches:
         checker.was_cancelled = bool(self.episode.of("cancel"))
         if not self.hung:
-            breaches, held = checks.judge(self.episode)
-            checker.exercised(*held)
-            checker.tally.excuses |= _excuses(self.episode)
+            turn = self.episode.within_its_turn()
+            of_the_run, held = checks.judge(turn)
+            of_the_agent, also_held = agent_checks.judge(self.episode)
+            checker.exercised(*held, *also_held)
+            checker.tally.excuses |= _excuses(turn, self.methods)
             # What followed would only show the same fault again.
-            checker.has_lost_track = any(b.rules[0] not in _LEAVE_THE_RUN_SOUND for b in breaches)
-            yield from breaches
+            checker.has_lost_track = any(b.rules[0] not in _LEAVE_THE_RUN_SOUND for b in of_the_run)
+            yield from (each for each in of_the_agent if each.rules[0] in checker.rules)
+            yield from of_the_run
 
     def tell(self, narrator: Narrator) -> None:
         narrator.lines.append(_line(self.episode, narrator.backend))
         offset = max((span.end for span in narrator.spans), default=0)
-        narrator.spans += [_span(fact, offset) for fact in self.episode.of(*SEAMS, *_MARKS)]
+        narrator.spans += [_span(fact, offset) for fact in self.episode.of(*SEAMS, "ask", *_MARKS)]
 
 
-def _excuses(episode: Episode) -> dict[str, str]:
+@dataclass(frozen=True)
+class Rivalled(Entry):
+    """Two processes were given one call at the same time."""
+
+    first: Episode
+    second: Episode
+
+    def check(self, checker: RecipeChecker) -> Breaches:
+        return agent_checks.rivals_work_once(self.first, self.second)
+
+    def tell(self, narrator: Narrator) -> None:
+        narrator.say(f"{_call(self.first.order)} in two processes at once")
+
+
+def _excuses(episode: Episode, methods: Set[str]) -> dict[str, str]:
     """Why a rule that this recipe cannot show is skipped."""
     excuses = {}
     if episode.ending and not checks.counts_failures(episode):
         excuses["per-run-failure-count"] = "the recipe returns no event_delivery_failures"
     if episode.order.change and (reason := checks.why_change_shows_nothing(episode)):
         excuses["snapshot-mismatch"] = reason
-    if episode.completed and episode.order.op == "start" and not episode.of("observer"):
-        excuses |= dict.fromkeys(_NEED_AN_OBSERVER, "world.observe() is never shown a step")
+    if not (episode.completed and episode.order.op == "start"):
+        return excuses
+    if episode.of("tool") and not episode.of("observer"):
+        excuses |= dict.fromkeys(_NEED_AN_OBSERVER, "the observer is never shown a step")
+    if not any(each.request.over_http for each in episode.of("model")):
+        excuses["calls-have-results"] = "the recipe does not ask the model at world.url"
+    elif episode.of("tool") and not any(each.request.closed for each in episode.of("model")):
+        excuses["calls-have-results"] = "the recipe's requests hold no tool calls"
+    for rule, method in _NEED_A_METHOD.items():
+        if method not in methods:
+            excuses[rule] = f"the recipe has no {method}()"
     return excuses
+
+
+def _call(order: Order) -> str:
+    if order.decision:
+        return f"decide({order.decision.call}, approved={order.decision.approved})"
+    parts = [f"{order.op}()"]
+    if order.op in ("start", "follow_up"):
+        replies = ["a tool call" if n == 1 else f"{n} parallel calls" for n in order.scripts[-1]]
+        parts.append(f"with a model that gives {', then '.join([*replies, 'the answer'])}")
+    if order.change:
+        parts.append(f"with a new world.{order.change}")
+    return " ".join(parts)
 
 
 def _line(episode: Episode, backend: str) -> str:
     order = episode.order
-    parts = [f"{order.op}()"]
+    clauses = [_call(order)]
     if order.op == "start":
-        turns = ["a tool call" if n == 1 else f"{n} parallel calls" for n in order.calls]
-        parts.append(f"with a model that gives {', then '.join([*turns, 'the answer'])}")
-    if order.change:
-        parts.append(f"with a new world.{order.change}")
-    clauses = [" ".join(parts)]
+        clauses += [f"call {label} needs approval" for label in order.gated]
     if order.args.get("slow"):
         clauses.append("the model and the tool are slow")
+    if order.args.get("slow_observer"):
+        clauses.append("the observer is slow")
     clauses += [f"{event}, and raises" for event in episode.failed_deliveries]
+    clauses += [f"{fact}, and {_failure(fact, order)}" for fact in episode.failures]
     if episode.struck:
         cancel = "Task.cancel()" if order.cancels_the_task(backend) else "scope.cancel()"
         clauses.append(f"{'SIGKILL' if episode.of('kill') else cancel} as {episode.struck}")
     return "; ".join(clauses)
+
+
+def _failure(fact: Fact, order: Order) -> str:
+    if fact.what == "tool":
+        return "fails"
+    if "cut_after" in order.args:
+        return f"its reply breaks off (a stream, after {order.args['cut_after']} chunks)"
+    return f"answers HTTP {order.args.get('status', 500)}"
 
 
 def _span(fact: Fact, offset: int) -> Span:

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from conformance.core.violations import Breaches, Violation, breach, unless_same
-from conformance.recipes.history import SEAMS, SETTINGS, Episode, Fact, Token, listed
+from conformance.recipes.history import SEAMS, SETTINGS, Episode, Fact
+from conformance.recipes.tokens import Token, listed
 
 
 def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
     """The breaches, and the rules that could have been broken and were not."""
     if episode.of("cancel"):
         checks = [cancel_passes_through]
+    elif _may_have_ended(episode):
+        return [], {"no-hang"}
     elif episode.order.change:
         checks = [refuses_changed_settings]
     elif episode.earlier and _refused(episode.earlier[-1]):
@@ -21,6 +24,11 @@ def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
         checks.append(per_run_failure_count)
     found = [first for check in checks if (first := next(check(episode), None))]
     return found, set(_chances(episode)) - {each.rules[0] for each in found}
+
+
+def _may_have_ended(episode: Episode) -> bool:
+    """A runtime may end a run for good at a cancel, or when its model or its tool fails."""
+    return any(each.failures or each.of("cancel") for each in episode.all)
 
 
 def _chances(episode: Episode) -> Iterator[str]:
@@ -87,7 +95,7 @@ def no_reemit_on_resume(episode: Episode) -> Breaches:
 
 
 def contiguous_seq(episode: Episode) -> Breaches:
-    rule = "contiguous-seq"
+    rule, first = "contiguous-seq", Token.task(episode.order.turn).step + 1
     mentions = Counter[Token]()  # how often a result comes in a history is the runtime's habit
     for turn in episode.before("model"):
         mentions |= Counter(token for token in turn.shown if token.kind == "result")
@@ -98,16 +106,16 @@ def contiguous_seq(episode: Episode) -> Breaches:
         twice += [str(t) for t, times in mentions.items() if turn.shown.count(t) > times]
         if twice:
             yield breach(rule, "the model's history repeats a step", f"{twice[0]} twice", "once")
-        elif steps != list(range(1, len(steps) + 1)):
+        elif steps != list(range(first, first + len(steps))):
             message = "the model's history has a gap, or is out of order"
             yield breach(rule, message, listed(distinct), "steps 1, 2, 3")
 
 
 def resume_completes(episode: Episode) -> Breaches:
     rule, op = "resume-completes", episode.order.op
-    if episode.error:
+    if episode.error and not _decides_again(episode):
         yield _bad_ending(rule, f"{op}() raised", episode, "the run to reach its answer")
-    elif episode.returned and not episode.answered:
+    elif episode.returned and not (episode.answered or episode.undecided):
         yield _bad_ending(rule, f"{op}() returned before the model answered", episode, "an answer")
     for turn in episode.of("model"):
         if any(token.kind == "answer" for token in turn.shown):
@@ -117,19 +125,37 @@ def resume_completes(episode: Episode) -> Breaches:
             yield breach(rule, message, turn, f"a result for {listed(skipped)}")
 
 
+def _decides_again(episode: Episode) -> bool:
+    """A decision that has already been acted on may be turned away."""
+    decision, last = episode.order.decision, episode.earlier[-1] if episode.earlier else None
+    return bool(decision and last and (last.answered or decision.call not in last.undecided))
+
+
 def _skipped_calls(episode: Episode, turn: Fact) -> list[Token]:
-    """Calls with no result, but for those that a crash left in doubt: a runtime may rightly tell
-    the model so instead of making them again, and may count a batch as one action."""
+    """Calls with no result, but for those that were refused or that a crash left in doubt: a
+    runtime may rightly tell the model so instead of making them, and may count a batch as one."""
     settled = _settled(turn)
     begun = {call.shown[0].place for call in episode.before("tool")}
     batches_in_doubt = {step for step, _ in begun} - {step for step, _ in settled}
+    refused = {decision.call for decision in episode.decisions if not decision.approved}
     return [
         token
         for token in turn.shown
         if token.kind == "call"
         and token.place not in settled | begun
         and token.step not in batches_in_doubt
+        and token not in refused
+        and not _reported_unknown(episode, turn, token)
     ]
+
+
+def _reported_unknown(episode: Episode, turn: Fact, call: Token) -> bool:
+    """A runtime cannot always know that a call never reached the tool before the crash."""
+    crashes = [each.struck for each in episode.earlier if each.interrupted and each.struck]
+    is_new = any(call in reply.made for reply in episode.of("model"))
+    # A kill may part the record of an intent from its call, and a `repr` may hide the notice.
+    taken_on_trust = not turn.request.over_http and any(each.what == "write" for each in crashes)
+    return bool(crashes) and not is_new and (call in turn.request.closed or taken_on_trust)
 
 
 def sink_failure_contained(episode: Episode) -> Breaches:
@@ -194,7 +220,7 @@ def _change_in(episode: Episode) -> str:
 
 
 def why_change_shows_nothing(episode: Episode) -> str | None:
-    prompted = any(turn.prompts for turn in episode.before("model"))
+    prompted = any(turn.request.prompts for turn in episode.before("model"))
     if not (prompted if episode.order.change == "prompt" else episode.before("tool_name")):
         return "the recipe uses neither world.prompt nor world.tool_name"
     stored = any(each.carried_on for each in (*episode.earlier, episode))
@@ -218,7 +244,7 @@ def _outcome_of_change(episode: Episode) -> tuple[str, str]:
     if not episode.carried_on:
         return "silently drops work", "the run started over"
     old, _ = SETTINGS["prompt"]
-    if episode.order.change == "prompt" and all(turn.prompts == (old,) for turn in turns):
+    if episode.order.change == "prompt" and all(each.request.prompts == (old,) for each in turns):
         return "is pinned to the old one", "the run went on under the old prompt"
     return "is silently adopted", "the run went on under the new setting"
 

@@ -1,7 +1,8 @@
 """The command that makes one call of a recipe, in the subject's process."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,15 @@ import anyio
 
 from conformance.core.tracebacks import Raised
 from conformance.injection.cancel import is_cancel
-from conformance.recipes.history import SEAMS, Ending, Order
+from conformance.recipes.endpoint.server import Endpoint
+from conformance.recipes.history import OPTIONAL_METHODS, SEAMS, Ending, Order
+from conformance.recipes.ledger import Ledger
+from conformance.recipes.programs.command import Command
+from conformance.recipes.programs.running import run_program
 from conformance.recipes.recorder import Recorder
+from conformance.recipes.services import Services
 from conformance.recipes.world import World
+from conformance.recipes.writes import WriteWatch
 from conformance.sandbox.guest import Guest, Handle, call_either, opened
 
 HANDLE = "recipe"
@@ -20,31 +27,60 @@ _FAILURES = "event_delivery_failures"
 _QUIET_SECONDS = 0.02
 
 
-async def carry_out(guest: Guest, path: Path, order: Order) -> Ending:
-    handle = guest.handles[HANDLE] = Handle(guest, opened(guest.subject.factory, path))
+@dataclass(frozen=True)
+class Conversation:
+    """What the processes of one conversation share."""
+
+    path: Path
+    ledger: Ledger
+    port: int
+
+
+@dataclass(frozen=True)
+class Methods:
+    """The optional methods that the recipe has."""
+
+    names: frozenset[str]
+
+
+async def carry_out(guest: Guest, conversation: Conversation, order: Order) -> None:
+    """Reports the recipe's `Methods`, each `Fact`, and the `Ending`."""
+    handle = guest.handles[HANDLE] = Handle(guest, opened(guest.subject.factory, conversation.path))
     if error := await handle.ready():
-        return Ending(error)
-    caller = _Caller(guest, order)
-    ending = await guest.spawn(lambda: caller.call(handle.subject)).result()
+        guest.report(Ending(error))
+        return
+    methods = _methods_of(handle.subject)
+    guest.report(Methods(methods))
+    order = order if "decide" in methods else replace(order, gated=())
+    caller = _Caller(guest, conversation, order)
+    await guest.spawn(lambda: caller.call(handle.subject)).result()
     await _watch_until_quiet(guest, caller.recorder)
-    return ending
+    caller.endpoint.stop()
+
+
+def _methods_of(recipe: object) -> frozenset[str]:
+    if isinstance(recipe, Command):
+        return frozenset(recipe.actions)
+    return frozenset(name for name in OPTIONAL_METHODS if callable(getattr(recipe, name, None)))
 
 
 class _Caller:
     """A task of its own, so that it can be cancelled."""
 
-    def __init__(self, guest: Guest, order: Order) -> None:
+    def __init__(self, guest: Guest, conversation: Conversation, order: Order) -> None:
         soon = _scheduler(guest.backend)
         self.recorder = Recorder(guest, order, cancel=lambda: soon(self._cancel))
+        self._services = Services(order, self.recorder, conversation.ledger)
+        self.endpoint = Endpoint(self._services, conversation.port, guest.threads.claim_current)
         self._guest = guest
+        self._path = conversation.path
         self._order = order
         self._task: asyncio.Task[Any] | None = None
 
-    async def call(self, recipe: Any) -> Ending:
-        order = self._order
-        if order.cancels_the_task(self._guest.backend):
+    async def call(self, recipe: Any) -> None:
+        if self._order.cancels_the_task(self._guest.backend):
             self._task = asyncio.current_task()
-        call = call_either(getattr(recipe, order.op), World(order, self.recorder))
+        call = self._begin(recipe)
         self._guest.in_flight[call] = None
         with anyio.CancelScope() as self._scope:
             try:
@@ -52,9 +88,20 @@ class _Caller:
             except BaseException as error:
                 cancelled = self.recorder.count("cancel") and is_cancel(error)
                 ending = Ending(cancelled=True) if cancelled else Ending(Raised.of(error))
-            self.recorder.note("return")
+            self._guest.report(ending)
+            self.recorder.note_instant("return")
         del self._guest.in_flight[call]
-        return ending
+
+    def _begin(self, recipe: Any) -> Coroutine[Any, Any, Any]:
+        order = self._order
+        if isinstance(recipe, Command):
+            arguments = recipe.argv, self._path, self._services, self.endpoint.start()
+            return anyio.to_thread.run_sync(run_program, *arguments)
+        if order.fault_in("write"):
+            WriteWatch(self._path, self.recorder).look_between_lines()
+        decided = (order.decision.call.text, order.decision.approved) if order.decision else ()
+        world = World(self._services, self.endpoint)
+        return call_either(getattr(recipe, order.op), world, *decided)
 
     def _cancel(self) -> None:
         if not self.recorder.count("return"):

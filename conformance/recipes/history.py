@@ -1,53 +1,25 @@
-"""What the world saw of one call of `start` or `resume`. The rules read nothing else."""
+"""What the world saw of one call of a recipe. The rules read nothing else."""
 
-import re
-import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from conformance.core.scenario import Step
 from conformance.core.tracebacks import Raised
+from conformance.recipes.tokens import Token, listed
 
 SEAMS = ("observer", "model", "tool")
+OPTIONAL_METHODS = ("decide", "follow_up")
 SETTINGS = {  # as a run starts, and after a change
     "prompt": ("You are a careful assistant.", "You are a hasty assistant."),
     "tool_name": ("look_up", "search"),
 }
 
-_TOKEN = re.compile(r"(call|result|answer)_(\d+)([a-z]?)_([0-9a-f]{8})")
-
 
 @dataclass(frozen=True)
-class Token:
-    """A word that is made once, so wherever it turns up, it came from that call of the world."""
-
-    kind: str  # "call", "result" or "answer"
-    step: int
-    branch: str = ""  # tells the parallel calls of one step apart
-    mint: str = field(default_factory=lambda: secrets.token_hex(4))
-
-    def result(self) -> Token:
-        return Token("result", self.step, self.branch)
-
-    @property
-    def place(self) -> tuple[int, str]:
-        return self.step, self.branch
-
-    @property
-    def text(self) -> str:
-        return f"{self.kind}_{self.step}{self.branch}_{self.mint}"
-
-    def __str__(self) -> str:
-        return "the answer" if self.kind == "answer" else f"{self.kind} {self.step}{self.branch}"
-
-
-def tokens_in(text: str) -> tuple[Token, ...]:
-    return tuple(Token(kind, int(step), *rest) for kind, step, *rest in _TOKEN.findall(text))
-
-
-def listed(tokens: Iterable[Token]) -> str:
-    return ", ".join(map(str, dict.fromkeys(tokens))) or "no steps"
+class Decision:
+    call: Token
+    approved: bool
 
 
 @dataclass(frozen=True)
@@ -55,13 +27,32 @@ class Order:
     """One call for the recipe to be given, and how the world is to treat it."""
 
     op: str
-    calls: Sequence[int]  # how many tool calls the model makes in each turn before it answers
+    scripts: Sequence[Sequence[int]]  # for each turn so far, how many calls each reply makes
     args: Mapping[str, Any]
     fault: Step | None = None
+    gated: Sequence[str] = ()  # the labels of the first turn's calls that need approval
+    decision: Decision | None = None
+    known: Sequence[Token] = ()  # what the world made in earlier processes
+
+    @property
+    def turn(self) -> int:
+        return len(self.scripts)
 
     @property
     def change(self) -> str | None:
         return self.args.get("change")
+
+    def setting(self, name: str) -> str:
+        return SETTINGS[name][self.change == name]
+
+    def needs_approval(self, call: Token) -> bool:
+        return call.turn == 1 and call.label in self.gated
+
+    def fault_in(self, what: str) -> tuple[str, int] | None:
+        """The fault that is due at facts of this kind, and at which of them."""
+        if self.fault and self.fault.args.get("seam", SEAMS[0]) == what:
+            return self.fault.op, self.fault.args.get("nth", 1)
+        return None
 
     def cancels_the_task(self, backend: str) -> bool:
         """With `Task.cancel()`, and not with a cancel scope."""
@@ -69,23 +60,44 @@ class Order:
 
 
 @dataclass(frozen=True)
+class Request:
+    """What the model can tell of a request, besides the tokens in it."""
+
+    prompts: tuple[str, ...] = ()
+    closed: tuple[Token, ...] = ()  # calls that have a result, or some notice in its place
+    over_http: bool = False
+    unpaired: str | None = None  # why a provider would reject it
+
+
+@dataclass(frozen=True)
 class Fact:
-    """A call of one of the `SEAMS`; a "kill", "cancel" or "return"; or a setting being read."""
+    """A call of one of the `SEAMS`; an "ask", "write", "kill", "cancel" or "return"; or a setting
+    being read."""
 
     what: str
     began: int  # times are counts
     shown: tuple[Token, ...] = ()
-    prompts: tuple[str, ...] = ()  # those that the model was shown
     made: tuple[Token, ...] = ()
     ended: int | None = None
     ending: Literal["returned", "raised", "cancelled"] | None = None
+    struck: bool = False  # the order's kill or cancel was aimed at this
+    request: Request = Request()  # of the model
+    worked: bool = False  # the tool did the call's work, as its key was new or it had none
+    detail: str = ""  # what a write changed
 
     def but(self, **changes: Any) -> Fact:
         return replace(self, **changes)
 
     def __str__(self) -> str:
-        verb = "is given" if self.what == "tool" else "is shown"
-        return f"the {self.what} {verb} {listed(self.shown)}" if self.what in SEAMS else self.what
+        shown = listed(token for token in self.shown if token.kind != "task")
+        return {
+            "observer": f"the observer is shown {shown}",
+            "model": f"the model is shown {shown}",
+            "tool": f"the tool is given {shown}",
+            "ask": f"it asks about {shown}",
+            "write": f"it writes ({self.detail})",
+            "return": "it returns",
+        }.get(self.what, self.what)
 
 
 @dataclass(frozen=True)
@@ -101,14 +113,30 @@ class Ending:
 class Episode:
     order: Order
     facts: Sequence[Fact]
-    ending: Ending | None  # `None` after a kill
-    earlier: Sequence[Episode]  # of the same run
+    ending: Ending | None  # `None` if it was killed before that
+    earlier: Sequence[Episode]  # of the same conversation
 
     def of(self, *whats: str) -> list[Fact]:
         return [fact for fact in self.facts if fact.what in whats]
 
     def before(self, *whats: str) -> list[Fact]:
         return [fact for episode in self.earlier for fact in episode.of(*whats)]
+
+    def so_far(self, *whats: str) -> list[Fact]:
+        return [*self.before(*whats), *self.of(*whats)]
+
+    @property
+    def all(self) -> list[Episode]:
+        return [*self.earlier, self]
+
+    def within_its_turn(self) -> Episode:
+        """The same, as if the conversation had no other turn, and no task were shown."""
+        turn = self.order.turn
+        episodes: list[Episode] = []
+        for each in (each for each in self.all if each.order.turn == turn):
+            facts = [kept for fact in each.facts if (kept := _within(turn, fact))]
+            episodes.append(Episode(each.order, facts, each.ending, tuple(episodes)))
+        return episodes[-1]
 
     @property
     def error(self) -> Raised | None:
@@ -120,13 +148,17 @@ class Episode:
 
     @property
     def answered(self) -> bool:
-        """The model has given its answer, in this call or an earlier one."""
-        replies = [*self.before("model"), *self.of("model")]
-        return any(token.kind == "answer" for reply in replies for token in reply.made)
+        """The model has given this turn's answer, in this call or an earlier one."""
+        made = (token for reply in self.so_far("model") for token in reply.made)
+        return any(token.kind == "answer" and token.turn == self.order.turn for token in made)
 
     @property
     def completed(self) -> bool:
         return self.returned and self.answered
+
+    @property
+    def interrupted(self) -> bool:
+        return self.ending is None or bool(self.of("cancel"))
 
     @property
     def carried_on(self) -> bool:
@@ -144,9 +176,30 @@ class Episode:
         return [event for event in self.of("observer") if event.ending == "raised"]
 
     @property
+    def failures(self) -> list[Fact]:
+        """The calls of the model and the tool that the kit made fail."""
+        return [fact for fact in self.of("model", "tool") if fact.ending == "raised"]
+
+    @property
     def struck(self) -> Fact | None:
-        """The call of the world during which the kill or the cancel came."""
-        fault = self.order.fault
-        if fault is None or not self.of("kill", "cancel"):
-            return None
-        return self.of(fault.args.get("seam", SEAMS[0]))[int(fault.args.get("nth", 1)) - 1]
+        """What was happening when the kill or the cancel came."""
+        aimed_at = (fact for fact in self.facts if fact.struck)
+        return next(aimed_at, None) if self.of("kill", "cancel") else None
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [each.order.decision for each in self.all if each.order.decision]
+
+    @property
+    def undecided(self) -> list[Token]:
+        """The calls that wait for a person. A decision that was interrupted may have been lost."""
+        asked = {fact.shown[0].place: fact.shown[0] for fact in self.so_far("ask")}
+        sure = (each.order.decision for each in self.all if not each.interrupted)
+        decided = {decision.call for decision in sure if decision}
+        return [call for call in asked.values() if call not in decided]
+
+
+def _within(turn: int, fact: Fact) -> Fact | None:
+    shown = tuple(token for token in fact.shown if token.turn == turn and token.kind != "task")
+    is_anothers = fact.shown and all(token.turn != turn for token in (*fact.shown, *fact.made))
+    return None if is_anothers else fact.but(shown=shown)

@@ -6,93 +6,111 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 import anyio
 
-from conformance.recipes.history import SEAMS, Fact, Order, Token
+from conformance.recipes.history import Fact, Order
+from conformance.recipes.tokens import Token
 from conformance.sandbox.guest import Guest
 
 _LATENCY = 0.01  # of a slow model or tool
 _CANCEL_NAPS = 100  # of that length, while a cancel makes its way down to a call
 
 
-class ObserverError(Exception):
-    pass
+class PlannedFailure(Exception):
+    """What the observer, the tool or the model raises when the scenario has it fail."""
 
 
 class Recorder:
     def __init__(self, guest: Guest, order: Order, cancel: Callable[[], object]) -> None:
         self.calls_under_way = 0
+        self.lock = threading.RLock()  # no kill comes while it is held
+        self.kill_program: Callable[[], object] = lambda: None  # if the agent is another process
         self._guest = guest
         self._order = order
         self._cancel = cancel
         self._counts: Counter[str] = Counter()
         self._times = count()
-        self._lock = threading.RLock()
 
     def count(self, *whats: str) -> int:
         return sum(self._counts[what] for what in whats)
 
-    def note(self, what: str, shown: tuple[Token, ...] = (), prompts: tuple[str, ...] = ()) -> Fact:
-        with self._lock:
+    def note(self, what: str, shown: tuple[Token, ...] = (), **details: Any) -> Fact:
+        with self.lock:
             self._counts[what] += 1
-            fact = Fact(what, next(self._times), shown, prompts)
+            due = self._order.fault_in(what)
+            struck = due is not None and due[1] == self.count(what)
+            fact = Fact(what, next(self._times), shown, struck=struck, **details)
             self._guest.report(fact)
             return fact
 
-    async def call(
+    def note_instant(self, what: str, shown: tuple[Token, ...] = (), **details: Any) -> None:
+        """Note something that takes no time, so that a kill can come only straight after it."""
+        with self.lock:
+            if self._fault_at(self.note(what, shown, **details)) == "kill":
+                self._die()
+
+    def fails_next(self, seam: str) -> bool:
+        return self.count(seam) + 1 in self._order.args.get(f"{seam}_fails", ())
+
+    async def serve(
         self,
-        seam: str,
-        shown: tuple[Token, ...],
+        fact: Fact,
         made: tuple[Token, ...] = (),
-        prompts: tuple[str, ...] = (),
+        *,
+        fails: bool = False,
+        caller_left: Callable[[], bool] = lambda: False,
     ) -> None:
-        with self._lock:
-            fact, nth = self.note(seam, shown, prompts), self.count(seam)
-            fault = self._fault_at(seam, nth)
-            latency = self._latency(seam, shown)
+        """See a call through that has just been noted. No cancel crosses a socket, so a call that
+        came over one gives `caller_left`."""
+        with self.lock:
+            fault, latency = self._fault_at(fact), self._latency(fact)
             if fault == "kill" and not latency:
                 self._die()
             self.calls_under_way += 1
         try:
             if fault == "cancel":
-                await self._be_cancelled()
-            if seam == "observer" and nth in self._order.args.get("observer_fails", ()):
+                await self._be_cancelled(caller_left)
+                if caller_left():
+                    return
+            if fails:
                 fact = fact.but(ending="raised")
-                raise ObserverError("the observer failed, as the kit told it to")
+                raise PlannedFailure(f"the {fact.what} failed, as the kit told it to")
             await anyio.sleep(latency)
             if fault == "kill":  # late in a slow call, when background writes have caught up
                 await anyio.sleep(5 * _LATENCY)
                 self._die()
             fact = fact.but(ending="returned", made=made)
         finally:
-            with self._lock:
+            with self.lock:
                 self.calls_under_way -= 1
                 ending = fact.ending or "cancelled"
                 self._guest.report(fact.but(ended=next(self._times), ending=ending))
 
-    def _fault_at(self, seam: str, nth: int) -> str | None:
-        fault = self._order.fault
-        if fault and (fault.args.get("seam", SEAMS[0]), fault.args.get("nth", 1)) == (seam, nth):
-            return fault.op
-        return None
+    def _fault_at(self, fact: Fact) -> str | None:
+        return self._order.fault.op if self._order.fault and fact.struck else None
 
     def _die(self) -> None:
         """An exception would unwind, and runtimes save their state as it passes."""
-        with self._lock:
+        with self.lock:
+            self.kill_program()
             self.note("kill")
             self._guest.flush()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    async def _be_cancelled(self) -> None:
+    async def _be_cancelled(self, caller_left: Callable[[], bool]) -> None:
         self._cancel()
         for _ in range(_CANCEL_NAPS):
             await anyio.sleep(_LATENCY)
-            if self.count("return"):
+            if self.count("return") or caller_left():
                 return
 
-    def _latency(self, seam: str, shown: tuple[Token, ...]) -> float:
-        if seam == "observer" or not self._order.args.get("slow"):
-            return 0
-        straggles = seam == "tool" and shown[0].branch > "a"
-        return _LATENCY * (3 if straggles else 1)
+    def _latency(self, fact: Fact) -> float:
+        args = self._order.args
+        if fact.what == "observer":
+            return 3 * _LATENCY if args.get("slow_observer") else 0
+        if args.get("rival"):  # long enough for the other process to get here too
+            return 20 * _LATENCY
+        straggles = fact.what == "tool" and fact.shown[0].branch > "a"
+        return _LATENCY * (3 if straggles else 1) if args.get("slow") else 0

@@ -6,7 +6,8 @@ from itertools import product
 
 from conformance.core.rules import rules_for
 from conformance.core.scenario import Step, step
-from conformance.recipes.client import NEED_A_KILL, RecipeClient
+from conformance.recipes import agent_searches
+from conformance.recipes.client import NEED_A_KILL, RecipeClient, is_program
 from conformance.recipes.history import SEAMS, SETTINGS
 from conformance.running.setup import Setup
 from conformance.search.searching import Search, Searcher
@@ -22,7 +23,16 @@ _RUNS = (  # those that a small budget keeps come first
     step("start", calls=[2, 2]),
     step("start", calls=[1] * 11),
 )
-_RESUMING = "write-before-emit no-reemit-on-resume contiguous-seq resume-completes no-hang"
+_CALLS = "effect-happens-once calls-have-results"
+_RESUMING = (
+    f"write-before-emit no-reemit-on-resume contiguous-seq resume-completes no-hang {_CALLS}"
+)
+_NEED_A_RESTART = (*NEED_A_KILL, "turns-are-kept", "approval-gates-effect")
+_NOT_FOR_PROGRAMS = {
+    "cancel-passes-through": "a program cannot be cancelled",
+    "sink-failure-contained": "a program's observer cannot raise",
+    "per-run-failure-count": "a program's observer cannot raise",
+}
 _MOST_POINTS = 60  # for a channel that never stops
 
 
@@ -43,10 +53,20 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
         yield search(f"kills {number}", _RESUMING, partial(_kills, start=start), min(number, 2))
     if setup.budget.thorough:
         yield search("second kills", _RESUMING, _second_kills, wave=2)
+        yield search("rival resumes", "effect-happens-once", agent_searches.rival_resumes, 2)
+    for name, rules, explore in (
+        ("kills in writes", f"resume-completes {_CALLS}", agent_searches.kills_in_writes),
+        ("approvals", f"approval-gates-effect resume-completes {_CALLS}", agent_searches.approvals),
+        ("next turns", f"turns-are-kept resume-completes {_CALLS}", agent_searches.next_turns),
+        ("interruptions", _CALLS, agent_searches.interruptions),
+        ("provider failures", _CALLS, agent_searches.provider_failures),
+    ):
+        yield search(name, rules, explore, wave=2)
 
 
 def not_applicable(setup: Setup) -> dict[str, str]:
-    return {} if setup.durable else dict.fromkeys(NEED_A_KILL, "durability is none")
+    reasons = {} if setup.durable else dict.fromkeys(_NEED_A_RESTART, "durability is none")
+    return reasons | (_NOT_FOR_PROGRAMS if is_program(setup) else {})
 
 
 def _basics(searcher: Searcher) -> None:

@@ -1,16 +1,14 @@
 """The model, tool and observer that a recipe wires into its runtime."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
-from conformance.recipes.history import SETTINGS, Order, Token, tokens_in
+from conformance.recipes.tokens import Token
+lazy from conformance.recipes.services import one_call
 
 if TYPE_CHECKING:
-    from conformance.recipes.recorder import Recorder
-
-_MOST_TURNS = 30  # a model that is never shown its history would start over for ever
+    from conformance.recipes.endpoint.server import Endpoint
+    from conformance.recipes.services import Services
 
 
 @dataclass(frozen=True)
@@ -28,12 +26,14 @@ class World:
     The methods may be awaited on any thread's event loop.
     """
 
-    task = "Look it up."
-    """The user's message."""
+    def __init__(self, services: Services, endpoint: Endpoint) -> None:
+        self._services = services
+        self._endpoint = endpoint
 
-    def __init__(self, order: Order, recorder: Recorder) -> None:
-        self._order = order
-        self._recorder = recorder
+    @property
+    def task(self) -> str:
+        """The user's message. Each turn has its own."""
+        return Token.task(self._services.order.turn).text
 
     @property
     def prompt(self) -> str:
@@ -45,42 +45,42 @@ class World:
         """What to call the tool, or its node or step. This too may have changed."""
         return self._setting("tool_name")
 
-    async def model(self, *request: object) -> Reply:
-        """The next turn. Pass all that a real model would get: the prompt, and the history."""
-        text = repr(request)
-        prompts = tuple(prompt for prompt in SETTINGS["prompt"] if prompt in text)
-        history = tokens_in(text)
-        if self._recorder.count("model") >= _MOST_TURNS:
-            raise RuntimeError(f"{_MOST_TURNS} turns and no end: show world.model() the history")
-        made = _next_turn(self._order.calls, history)
-        await self._recorder.call("model", history, made, prompts)
-        if made[0].kind == "answer":
-            return Reply(answer=made[0].text)
-        return Reply(calls=tuple(call.text for call in made))
+    @property
+    def url(self) -> str:
+        """The base URL of the same model behind OpenAI's API, for any model name and key.
 
-    async def tool(self, call: str) -> str:
-        """Carry out one of a reply's `calls`, and return the result for the model."""
-        calls = [token for token in tokens_in(repr(call)) if token.kind == "call"]
-        if len(set(calls)) != 1:
-            raise ValueError(f"world.tool() takes one of a reply's `calls`, not {call!r}")
-        result = calls[0].result()
-        await self._recorder.call("tool", (calls[0],), (result,))
-        return result.text
+        It asks for the function `tool_name`, with the arguments `{"call": CALL}`.
+        """
+        return f"{self._endpoint.start()}/v1"
+
+    async def model(self, *request: object) -> Reply:
+        """The next reply. Pass all that a real model would get: the prompt, and the history."""
+        completion = await self._services.model(repr(request))
+        return Reply(completion.calls, completion.answer)
+
+    async def tool(self, call: str, key: str | None = None) -> str:
+        """Carry out one of the model's calls, and return the result for the model.
+
+        The work is done once for each `key`, in whichever process, and a repeat gets the same
+        result. Raises `ValueError` if the key was used for another step.
+        """
+        return await self._services.tool(one_call(call, "world.tool()"), key)
 
     async def observe(self, event: object) -> None:
-        """Show an event to the user interface. One that holds no token is ignored."""
-        if shown := tokens_in(repr(event)):
-            await self._recorder.call("observer", shown)
+        """Show an event to the user interface. One that completes no token is ignored."""
+        await self._services.observe(repr(event))
+
+    def needs_approval(self, call: str) -> bool:
+        """Whether a person must agree before this call is made. Every process is told the same."""
+        return self._services.order.needs_approval(one_call(call, "world.needs_approval()"))
+
+    async def ask(self, call: str) -> None:
+        """Ask a person about a call. Store the run's place before this, and return after it.
+
+        The answer comes to the recipe's `decide`, in a new process.
+        """
+        self._services.recorder.note_instant("ask", (one_call(call, "world.ask()"),))
 
     def _setting(self, name: str) -> str:
-        self._recorder.note(name)
-        return SETTINGS[name][self._order.change == name]
-
-
-def _next_turn(calls: Sequence[int], history: Sequence[Token]) -> tuple[Token, ...]:
-    """Like a real model, this one knows only what it is shown."""
-    step = 1 + max((token.step for token in history if token.kind != "answer"), default=0)
-    if step > len(calls):
-        return (Token("answer", step),)
-    branches = ascii_lowercase[: calls[step - 1]] if calls[step - 1] > 1 else [""]
-    return tuple(Token("call", step, branch) for branch in branches)
+        self._services.recorder.note(name)
+        return self._services.order.setting(name)

@@ -19,6 +19,10 @@ class Threads:
         self._restless: set[int] = set()
         self._observable = _FUTEX is not None and os.path.isdir(_TASKS)
 
+    def claim_current(self) -> None:
+        """This thread is the kit's, so it does not count as work of the subject's."""
+        self._own.add(threading.get_native_id())
+
     def foreign(self) -> set[int]:
         if self._observable:
             return set(map(int, os.listdir(_TASKS))) - self._own
