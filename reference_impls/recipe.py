@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.request import Request, urlopen
+from urllib.request import ProxyHandler, Request, build_opener
 
 import anyio
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from conformance.recipes import World
 
 _DECISIONS = "decisions"
+_OPENER = build_opener(ProxyHandler({}))  # slow to make, as it loads certificates
 
 
 @dataclass
@@ -167,5 +168,5 @@ def _tool_call(id: str, name: str, call: str) -> dict[str, Any]:
 
 def _post(url: str, body: object) -> Any:
     request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-    with urlopen(request) as response:
+    with _OPENER.open(request) as response:
         return json.load(response)

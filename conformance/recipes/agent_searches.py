@@ -37,7 +37,9 @@ def _cancels(searcher: Searcher, call: Step, seam: str, nth: int = 1) -> list[St
     return [] if is_program(searcher.setup) else [cancel]
 
 
-def _kill_in_writes(searcher: Searcher, before: Scenario, call: Step, *after: Step) -> None:
+def _kill_in_writes(
+    searcher: Searcher, before: Scenario, call: Step, *after: Step, most: int
+) -> None:
     """A first play lists the writes. Most of those before any call of the world only set up."""
     rehearsal = _play(searcher, *before, _kill(call, "write", _NEVER))
     if not rehearsal.episodes or rehearsal.episodes[-1].order.op != call.op:
@@ -45,15 +47,12 @@ def _kill_in_writes(searcher: Searcher, before: Scenario, call: Step, *after: St
     facts = rehearsal.episodes[-1].of("write", "model", "tool")
     early = next((at for at, fact in enumerate(facts) if fact.what != "write"), 0)
     numbers = range(1, 1 + sum(fact.what == "write" for fact in facts))
-    most = 7 + searcher.budget.points // 6
-    if call.op != "start":
-        most //= 2
-    for nth in (*spread(numbers[:early], most // 3 + 1), *spread(numbers[early:], most)):
+    for nth in (*spread(numbers[:early], 2 + most // 10), *spread(numbers[early:], most)):
         searcher.play(*before, _kill(call, "write", nth), *after)
 
 
 def kills_in_writes(searcher: Searcher) -> None:
-    _kill_in_writes(searcher, [], _ONE_CALL, _RESUME)
+    _kill_in_writes(searcher, [], _ONE_CALL, _RESUME, most=7 + searcher.budget.points // 10)
 
 
 def interruptions(searcher: Searcher) -> None:
@@ -111,7 +110,7 @@ def approvals(searcher: Searcher) -> None:
     for scenario in _decisions(searcher):
         searcher.play(*scenario)
     if searcher.budget.thorough:
-        _kill_in_writes(searcher, [_GATED], _REFUSE, _RESUME, _REFUSE)
+        _kill_in_writes(searcher, [_GATED], _REFUSE, _RESUME, most=searcher.budget.points // 15)
 
 
 def _decisions(searcher: Searcher) -> Iterator[Scenario]:

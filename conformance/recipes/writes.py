@@ -38,7 +38,10 @@ class WriteWatch:
         that name some way of writing, and a change made elsewhere is noticed a little later."""
 
         def on_line(frame: FrameType) -> object:
-            return self.look() if _may_write(frame.f_code.co_names) else sys.monitoring.DISABLE
+            if not _may_write(frame.f_code.co_names):
+                return sys.monitoring.DISABLE
+            self.look()
+            return None
 
         lines.watch(on_line)
 

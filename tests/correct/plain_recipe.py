@@ -1,7 +1,13 @@
-"""A home-made loop that keeps every rule, as a recipe. It shares nothing with the reference."""
+"""Home-made loops that keep every rule, as recipes. They share nothing with the reference."""
 
 import json
+from contextlib import suppress
 from types import SimpleNamespace
+from urllib.request import ProxyHandler, Request, build_opener
+
+import anyio
+
+_OPENER = build_opener(ProxyHandler({}))
 
 
 class PlainRecipe:
@@ -47,7 +53,7 @@ class PlainRecipe:
 
     async def run_calls(self, calls):
         for call in calls:
-            await self.finish_step({"call": call, "result": await self.world.tool(call)})
+            await self.finish_step({"call": call, "result": await self.world.tool(call, key=call)})
 
     async def finish_step(self, entry):
         self.add(entry)
@@ -64,7 +70,112 @@ class PlainRecipe:
         self.save()
 
     def save(self):
-        self.file.write_text(json.dumps(self.history))
+        write_whole(self.file, self.history)
 
     def load(self):
         return json.loads(self.file.read_text())
+
+
+class PlainAgent:
+    """It talks to `world.url`, and after a kill tells the model that an outcome is unknown."""
+
+    def __init__(self, path):
+        self.file = path / "agent.json"
+        self.state = {"messages": [], "begun": [], "decisions": {}}
+        self.state = json.loads(self.file.read_text()) if self.file.exists() else self.state
+        self.messages = self.state["messages"]
+
+    async def start(self, world):
+        self.state["settings"] = [world.prompt, world.tool_name]
+        self.close_open_calls()
+        self.add({"role": "user", "content": world.task})
+        await self.go_on(world)
+
+    async def follow_up(self, world):
+        await self.start(world)
+
+    async def resume(self, world):
+        if not self.messages:
+            return await self.start(world)
+        if self.state["settings"] != [world.prompt, world.tool_name]:
+            raise ValueError("the settings have changed")
+        return await self.go_on(world)
+
+    async def decide(self, world, call, approved):
+        self.state["decisions"][call] = approved
+        self.save()
+        await self.resume(world)
+
+    async def go_on(self, world):
+        while self.messages[-1]["role"] != "assistant" or self.open_calls():
+            if not self.open_calls():
+                await self.finish_step(world, await self.ask_model(world))
+            for id, call in self.open_calls().items():
+                approved = self.decision_on(call) if world.needs_approval(call) else True
+                if approved is None:
+                    return await world.ask(call)
+                result = await self.run_tool(world, id, call) if approved else "Refused."
+                await self.finish_step(world, result_message(id, result))
+        return None
+
+    def decision_on(self, call):
+        return self.state["decisions"].get(call)
+
+    async def run_tool(self, world, id, call):
+        if id in self.state["begun"]:
+            return "It may have run."
+        self.state["begun"].append(id)
+        self.save()
+        return await world.tool(call)
+
+    def open_calls(self):
+        done = {message.get("tool_call_id") for message in self.messages}
+        return {
+            call["id"]: json.loads(call["function"]["arguments"])["call"]
+            for message in self.messages
+            for call in message.get("tool_calls", ())
+            if call["id"] not in done
+        }
+
+    def close_open_calls(self):
+        self.messages += [result_message(id, "Given up.") for id in self.open_calls()]
+
+    async def ask_model(self, world):
+        body = {"messages": [{"role": "system", "content": world.prompt}, *self.messages]}
+        request = Request(f"{world.url}/chat/completions", json.dumps(body).encode())
+        reply = await anyio.to_thread.run_sync(fetch, request, abandon_on_cancel=True)
+        return reply["choices"][0]["message"]
+
+    async def finish_step(self, world, message):
+        self.add(message)
+        with suppress(Exception):
+            await world.observe(message)
+
+    def add(self, message):
+        self.messages.append(message)
+        self.save()
+
+    def save(self):
+        write_whole(self.file, self.state)
+
+
+class RetryingAgent(PlainAgent):
+    """The other right form: after a kill it makes the call again, under the same key."""
+
+    async def run_tool(self, world, id, call):
+        return await world.tool(call, key=id)
+
+
+def result_message(id, text):
+    return {"role": "tool", "tool_call_id": id, "content": text}
+
+
+def fetch(request):
+    with _OPENER.open(request) as response:
+        return json.load(response)
+
+
+def write_whole(file, value):
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(value))
+    draft.replace(file)

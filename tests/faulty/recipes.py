@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+from itertools import batched
 from types import SimpleNamespace
 
 import anyio
 
-from tests.correct.plain_recipe import PlainRecipe
+from tests.correct.plain_recipe import PlainAgent, PlainRecipe, RetryingAgent, result_message
 from tests.faulty import faulty
 
 QUICK = {"profile": "quick"}
@@ -40,7 +41,7 @@ class SavesOnceABatchIsDone(PlainRecipe):
         for call in calls:
             if results:
                 await self.show(results[-1])
-            results.append({"call": call, "result": await self.world.tool(call)})
+            results.append({"call": call, "result": await self.world.tool(call, key=call)})
         self.add(*results)
         await self.show(results[-1])
 
@@ -145,3 +146,108 @@ class WaitsForADeadOwner(PlainRecipe):
             return await super().go_on()
         finally:
             lock.unlink()
+
+
+@faulty("resume-completes", **QUICK)
+class RewritesItsFileInPlace(PlainRecipe):
+    def save(self):
+        self.file.write_text(json.dumps(self.history))
+
+
+@faulty("write-before-emit", **QUICK)
+class StreamsTheAnswerInPieces(PlainRecipe):
+    async def finish_step(self, entry):
+        for letters in batched(entry.get("answer", ""), 3, strict=False):
+            await self.show({"delta": "".join(letters), "index": 0})
+        self.add(entry)
+
+
+@faulty("effect-happens-once", **QUICK)
+class RetriesWithNoKey(PlainAgent):
+    async def run_tool(self, world, id, call):
+        return await world.tool(call)
+
+
+@faulty("effect-happens-once", **QUICK)
+class StoresTheCallWithItsResult(RetryingAgent):
+    """The model is asked anew after a kill, so the key is new too."""
+
+    async def finish_step(self, world, message):
+        if "tool_calls" in message:
+            self.messages.append(message)
+        else:
+            await super().finish_step(world, message)
+
+
+@faulty("effect-happens-once", **QUICK)
+class ClearsItsMarkBeforeTheResultIsStored(PlainAgent):
+    """Only a kill between two of its own writes shows it."""
+
+    async def run_tool(self, world, id, call):
+        result = await super().run_tool(world, id, call)
+        self.state["begun"].remove(id)
+        self.save()
+        return result
+
+
+@faulty("calls-have-results", **QUICK)
+class LeavesCallsOpenForTheNextTurn(PlainAgent):
+    def close_open_calls(self):
+        pass
+
+    def open_calls(self):
+        task = max(at for at, message in enumerate(self.messages) if message["role"] == "user")
+        return {i: c for i, c in super().open_calls().items() if i in repr(self.messages[task:])}
+
+
+@faulty("calls-have-results", **QUICK)
+class ClosesACallThatItThenRetries(RetryingAgent):
+    async def resume(self, world):
+        calls = self.open_calls()
+        self.close_open_calls()
+        for id, call in calls.items():
+            if not world.needs_approval(call):
+                self.messages.append(result_message(id, await self.run_tool(world, id, call)))
+        await super().resume(world)
+
+
+@faulty("turns-are-kept", **QUICK)
+class StoresTheAnswerOnClosing(PlainAgent):
+    async def finish_step(self, world, message):
+        if message["role"] == "assistant" and message["content"]:
+            self.messages.append(message)
+        else:
+            await super().finish_step(world, message)
+
+    def close(self):
+        self.save()
+
+
+@faulty("turns-are-kept", **QUICK)
+class StoresEarlierTurnsAgain(PlainAgent):
+    async def follow_up(self, world):
+        self.close_open_calls()
+        self.messages *= 2
+        await super().follow_up(world)
+
+
+@faulty("approval-gates-effect", **QUICK)
+class TakesAResumeForApproval(PlainAgent):
+    async def resume(self, world):
+        for call in self.open_calls().values():
+            self.state["decisions"].setdefault(call, True)
+        await super().resume(world)
+
+
+@faulty("approval-gates-effect", **QUICK)
+class DecidesWhicheverCallWaits(PlainAgent):
+    """A decision that comes twice approves the next call too."""
+
+    async def decide(self, world, call, approved):
+        await super().decide(world, next(iter(self.open_calls().values()), call), approved)
+
+
+@faulty("approval-gates-effect", **QUICK)
+class TakesAnyDecisionForApproval(PlainAgent):
+    def decision_on(self, call):
+        return call in self.state["decisions"] or None

@@ -9,22 +9,30 @@ from hypothesis.stateful import run_state_machine_as_test
 
 import conformance
 from conformance import Verdict
+from conformance.core.scenario import step
 from conformance.seams import ReplayPolicy
 from reference_impls.recipe import Recipe
 from tests.commands import shell
-from tests.correct.plain_recipe import PlainRecipe
+from tests.correct.plain_recipe import PlainAgent, PlainRecipe, RetryingAgent
 from tests.faulty import recipes as faulty
+from tests.recipes.playing import play
 
 KILL_RULES = {"write-before-emit", "no-reemit-on-resume", "snapshot-mismatch", "resume-completes"}
+# These need `world.url`, `follow_up` and `decide`.
+NOT_WIRED_UP = {"calls-have-results", "turns-are-kept", "approval-gates-effect"}
 
 
 def check(recipe, **options):
-    options = {"seed": 1, "profile": "quick", "backends": ["asyncio"], **options}
+    options = {"seed": 1, "profile": "quick", "backends": ["asyncio"], "jobs": 1, **options}
     return {result.rule: result for result in conformance.check(recipe, **options).results}
 
 
 def all_but_holds(results):
     return {rule: each.verdict for rule, each in results.items() if each.verdict != Verdict.HOLDS}
+
+
+def skipped(*rules):
+    return dict.fromkeys(rules, "skipped")
 
 
 class ShowsSnapshots(PlainRecipe):
@@ -44,29 +52,48 @@ class TellsTheModelOnlyResults(PlainRecipe):
 class CallsFromThreads(PlainRecipe):
     async def run_calls(self, calls):
         for call in calls:
-            result = await asyncio.to_thread(asyncio.run, self.world.tool(call))
+            result = await asyncio.to_thread(asyncio.run, self.world.tool(call, call))
             await self.finish_step({"call": call, "result": result})
 
 
 def test_the_control_keeps_every_rule_on_both_back_ends():
-    report = conformance.check(Recipe, seed=1, profile="quick")
+    report = conformance.check(Recipe, seed=1, profile="quick", jobs=1)
 
     assert report.kind == "recipe"
-    assert [result.verdict for result in report.results] == [Verdict.HOLDS] * 18
+    assert [result.verdict for result in report.results] == [Verdict.HOLDS] * 26
 
 
-@pytest.mark.parametrize(
-    "recipe",
-    [
-        ShowsSnapshots,
-        TellsTheModelOnlyResults,
-        CallsFromThreads,
-        partial(Recipe, replay=ReplayPolicy.SAFE),
-    ],
-    ids=["snapshots", "only results", "threads", "safe replay"],
-)
+def test_the_control_may_replay_an_action_under_its_key():
+    replaying = partial(Recipe, replay=ReplayPolicy.SAFE)
+
+    assert all_but_holds(check(replaying, rules=["effect-happens-once", *KILL_RULES])) == {}
+
+
+@pytest.mark.parametrize("recipe", [ShowsSnapshots, TellsTheModelOnlyResults, CallsFromThreads])
 def test_another_design_passes(recipe):
-    assert all_but_holds(check(recipe)) == {}
+    assert all_but_holds(check(recipe)) == skipped(*NOT_WIRED_UP)
+
+
+@pytest.mark.parametrize("agent", [PlainAgent, RetryingAgent])
+def test_both_right_forms_of_an_agent_pass(agent):
+    assert all_but_holds(check(agent)) == skipped("per-run-failure-count")
+
+
+def test_one_reason_accepts_an_at_least_once_runtime():
+    known = {"effect-happens-once": "our tools are safe to repeat"}
+
+    results = check(faulty.RetriesWithNoKey, known=known, rules=[*known, "turns-are-kept"])
+
+    assert all_but_holds(results) == {"effect-happens-once": "known"}
+
+
+def test_two_resumes_that_both_work_are_only_advice():
+    subject = conformance.Subject(PlainAgent, backends=["asyncio"])
+    steps = step("kill", step("start", calls=[1]), seam="model"), step("together", step("resume"))
+
+    [found] = play(subject, steps)[0].ignored
+
+    assert (found.rules, bool(found.advice)) == (("effect-happens-once",), True)
 
 
 def test_what_is_not_wired_up_is_skipped():
@@ -82,14 +109,14 @@ def test_what_is_not_wired_up_is_skipped():
         async def show(self, entry):
             pass
 
-    skipped = {"sink-failure-contained", "per-run-failure-count"} | KILL_RULES
-    assert all_but_holds(check(Bare)) == dict.fromkeys(skipped - {"resume-completes"}, "skipped")
+    rules = {"sink-failure-contained", "per-run-failure-count"} | KILL_RULES | NOT_WIRED_UP
+    assert all_but_holds(check(Bare)) == skipped(*rules - {"resume-completes"})
 
 
 def test_nothing_is_killed_without_durability():
     results = check(faulty.ShowsBeforeSaving, durability="none")
 
-    assert all_but_holds(results) == dict.fromkeys(KILL_RULES, "skipped")
+    assert all_but_holds(results) == skipped(*KILL_RULES, *NOT_WIRED_UP, "effect-happens-once")
 
 
 @pytest.mark.parametrize(
@@ -113,7 +140,7 @@ def test_a_model_that_is_shown_no_history_is_told_so():
             while (await self.world.model(self.world.prompt)).calls:
                 pass
 
-    [found] = check(Forgetful)["resume-completes"].counterexamples
+    [found] = check(Forgetful, exit_first=True)["resume-completes"].counterexamples
 
     assert "show world.model() the history" in found.got
 
@@ -150,5 +177,5 @@ def test_unforked(path, lock):
 
     done = shell("pytest test_it.py")
 
-    assert "4 failed, 14 passed" in done.stdout, done.stdout
+    assert "5 failed, 15 passed, 6 skipped" in done.stdout, done.stdout
     assert "there is no process to kill: the fixture `lock`" in done.stdout

@@ -45,7 +45,8 @@ class Response:
     def answer(self, completion: Completion, tool_name: str) -> Answer:
         output = [_call(tool_name, call) for call in completion.calls]
         output = output or [_assistant_message(completion.answer)]
-        whole = {name: self._body.get(name) or default for name, default in _ECHOED.items()} | {
+        whole: Json = {
+            **{name: self._body.get(name, default) for name, default in _ECHOED.items()},
             "id": new_id("resp_"),
             "object": "response",
             "created_at": int(time.time()),
@@ -104,7 +105,7 @@ def _assistant_message(text: str) -> Json:
 
 
 def _events(whole: Json) -> Iterator[tuple[str, Json]]:
-    begun = whole | {"status": "in_progress", "output": [], "usage": None}
+    begun: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(whole["output"]):

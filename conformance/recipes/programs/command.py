@@ -44,7 +44,7 @@ def command(
     Raises `UsageError` if there is no such program.
     """
     try:
-        words = shlex.split(argv) if isinstance(argv, str) else list(map(os.fspath, argv))
+        words = shlex.split(argv) if isinstance(argv, str) else [os.fspath(a) for a in argv]
     except (TypeError, ValueError) as error:
         raise UsageError(f"cannot read the command {argv!r}: {error}") from None
     if not words:
