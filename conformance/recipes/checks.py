@@ -53,15 +53,18 @@ def _chances(episode: Episode) -> Iterator[str]:
 
 
 def write_before_emit(episode: Episode) -> Breaches:
+    message = "the observer was shown a step that the crash erased"
     for turn in episode.of("model")[:1]:
         if lost := [token for token in episode.delivered_before if not _knows_of(turn, token)]:
             again = ", and the work was done again" if _done_again(episode, lost) else ""
-            yield breach(
-                "write-before-emit",
-                "the observer was shown a step that the crash erased",
-                f"after the restart {turn}{again}",
-                f"a history with {listed(lost)} as the observer saw it",
-            )
+            wanted = f"a history with {listed(lost)} as the observer saw it"
+            yield breach("write-before-emit", message, f"after the restart {turn}{again}", wanted)
+    # Under a key the tool gives the same result again, so the history does not show the loss.
+    seen = {token.place: token for token in episode.delivered_before if token.kind == "result"}
+    for call in episode.of("tool"):
+        if result := seen.get(call.shown[0].place):
+            got, wanted = f"after the restart {call} again", f"{result} from what was stored"
+            yield breach("write-before-emit", message, got, wanted)
 
 
 def _knows_of(turn: Fact, token: Token) -> bool:

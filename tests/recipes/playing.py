@@ -15,7 +15,8 @@ def play(subject, *scenarios):
             sandbox = setup.sandbox("asyncio", real_time=True)
             try:
                 clients.append(RecipeClient(setup, sandbox, lambda _: False).play(scenario))
-                preload_imports(sandbox)
+                if sandbox.running and len(clients) == 1:
+                    preload_imports(sandbox)
             finally:
                 sandbox.stop()
     return clients

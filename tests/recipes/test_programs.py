@@ -33,7 +33,7 @@ def broken(subject, *scenario):
 def test_a_call_that_is_left_open_is_caught_and_replays():
     agent(("if (open) {", 'if (open && world.action === "start") {'))
 
-    done = kit("check --command 'node agent.mjs' --rule calls-have-results -x --jobs 1")
+    done = kit("check --command 'node agent.mjs' --rule calls-have-results --profile quick -x")
 
     assert "no result directly follows call 1" in done.stdout
     assert kit(re.search(r"seam-conformance (replay \S+)", done.stdout)[1]).returncode == 1

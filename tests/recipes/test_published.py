@@ -1,27 +1,37 @@
-"""The table in docs/recipes.md is what the kit finds."""
+"""Each published recipe works, and its row in docs/recipes.md is what the kit finds."""
 
 import pytest
 
+from conformance.core.scenario import step
 from tests.commands import ROOT
-from tests.recipes.table import COLUMNS, ROWS, cells
+from tests.recipes import table
+from tests.recipes.playing import play
+from tests.recipes.table import kill
 
-STORED, SHOWN_AGAIN = "write-before-emit", "no-reemit-on-resume"
-
-# The other cells of LangGraph's rows do not depend on the mode or the channel.
-ONLY = {
-    "LangGraph, default durability, `updates`": [STORED],
-    "LangGraph, `exit`, `updates`": [STORED, "snapshot-mismatch"],
-    "LangGraph, `sync`, `updates`, parallel nodes": [STORED, SHOWN_AGAIN],
-    "LangGraph, `sync`, `updates` and `custom`": [STORED],
-    "LangGraph, `sync`, `checkpoints`": [STORED, SHOWN_AGAIN],
-}
+# One for each framework, and none whose cells depend on how a race goes.
+ROWS = [
+    "LangGraph, `sync`, `messages`",
+    "DBOS, a workflow's stream",
+    "pydantic-ai, `SnapshotSavedEvent`",
+    "OpenAI Agents, `on_tool_end`",
+    "ADK, events of `run_async`",
+]
 
 
 @pytest.mark.parametrize("row", ROWS)
 def test_the_docs_say_what_it_does(row):
-    lines = (ROOT / "docs/recipes.md").read_text().splitlines()
-    [line] = [line for line in lines if line.startswith(f"| {row} |")]
-    documented = dict(zip(COLUMNS, line.strip("| ").split(" | ")[1:], strict=True))
-    rules = ONLY.get(row, list(COLUMNS))
+    line = f"| {row} | {' | '.join(table.cells(row))} |"
 
-    assert cells(row, rules) == [documented[rule] for rule in rules]
+    assert line in (ROOT / "docs/recipes.md").read_text().splitlines()
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_it_waits_for_decisions_and_keeps_the_turn(row):
+    start = step("start", calls=[1, 1], gated=["1", "2"])
+    refusal = kill(step("decide", refused=True), "return")
+
+    [client] = play(table.subject(row), [start, step("decide"), refusal, step("follow_up")])
+
+    assert client.ignored == []
+    assert client.tally.exercised["approval-gates-effect"] == 2
+    assert client.tally.exercised["turns-are-kept"] == 1

@@ -83,7 +83,7 @@ class _Output:
         self.errors = b""
         self._program = program
         self._services = services
-        self._unfinished = b""
+        self._unfinished = bytearray()
         self._lines: Iterator[str] = iter(())
         self._size = 0
 
@@ -111,9 +111,9 @@ class _Output:
             return
         whole, _, self._unfinished = (self._unfinished + fresh).rpartition(b"\n")
         text = whole.decode(errors="replace")
-        lines = text.split("\n")
+        lines = text.split("\n") if len(text) <= _BULK or "_" in text else []
         if len(text) > _BULK:
-            lines = [line for line in lines if tokens_in(line)] if tokens_in(text) else []
+            lines = [line for line in lines if "_" in line and tokens_in(line)]
         self._lines = iter([*self._lines, *lines])
 
     def _available(self, pipe: int) -> bytes:
