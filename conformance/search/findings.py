@@ -13,6 +13,7 @@ from conformance.sandbox.sandbox import Sandbox
 
 SELDOM = 0.25  # of replays fail: then other steps are sought, in case they are surer
 
+_LONGEST_CLEAR = 8  # steps
 _FEWEST_REPLAYS = 3
 _REPLAY_WORK = 2000  # in `Sandbox.work`: past it, a long scenario gets only the fewest
 _HITS_FOR_A_RATE = 3
@@ -32,7 +33,10 @@ class Finding:
     def of(cls, client: Client, hit_rate: tuple[int, int]) -> Finding:
         found = client.violation
         assert found
-        example = replace(client.counterexample(), hit_rate=hit_rate)
+        harm = found.harm.name.lower().replace("_", " ")
+        example = replace(
+            client.counterexample(), hit_rate=hit_rate, rule=found.rules[0], harm=harm
+        )
         steps = tuple(client.played)
         return cls(
             found.rules, found.symptom, found.signature, steps, example, found.slow, found.advice
@@ -46,6 +50,11 @@ class Finding:
     @property
     def player(self) -> str:
         return self.signature.player
+
+    @property
+    def is_clear(self) -> bool:
+        """If it is long or seldom replays, other steps that show the same fault are welcome."""
+        return self.odds >= SELDOM and len(self.scenario) <= _LONGEST_CLEAR
 
     @property
     def odds(self) -> float:
@@ -75,7 +84,7 @@ def play_again(
         hits = [each.violation for each in plays if each.violation]
         if plays[0].violation or len(hits) == _HITS_FOR_A_RATE or any(hit.slow for hit in hits):
             break
-        if len(plays) >= _FEWEST_REPLAYS and sandbox.work > enough_work:
+        if sandbox.was_debugged or (len(plays) >= _FEWEST_REPLAYS and sandbox.work > enough_work):
             break
     return plays
 
