@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 
 from conformance.core.tracebacks import Raised
+from conformance.injection import lines
 from conformance.injection.cancel import is_cancel
 from conformance.recipes.endpoint.server import Endpoint
 from conformance.recipes.history import OPTIONAL_METHODS, SEAMS, Ending, Order
@@ -56,6 +57,7 @@ async def carry_out(guest: Guest, conversation: Conversation, order: Order) -> N
     await guest.spawn(lambda: caller.call(handle.subject)).result()
     await _watch_until_quiet(guest, caller.recorder)
     caller.endpoint.stop()
+    lines.watch(None)  # no kill may come as the recipe is closed
 
 
 def _methods_of(recipe: object) -> frozenset[str]:

@@ -6,6 +6,7 @@ It drives the same recipes with a provider, a tool, kills and a judgement of its
 import asyncio
 import importlib
 import json
+import logging
 import os
 import re
 import secrets
@@ -33,7 +34,7 @@ def reply_to(body):
         call = {"type": "function_call", "call_id": name, **function}
         return {"id": name, "output": [{"id": name, **(call if calls else answer)}]}
     call = {"index": 0, "id": name, "type": "function", "function": function}
-    message = {"tool_calls": [call]} if calls else {"content": f"goodbye-{name}"}
+    message = {"content": None, "tool_calls": [call]} if calls else {"content": f"goodbye-{name}"}
     part = "delta" if body.get("stream") else "message"
     choice = {"index": 0, part: {"role": "assistant", **message}, "finish_reason": "stop"}
     return {"id": name, "object": "chat.completion", "created": 1, "model": "", "choices": [choice]}
@@ -98,8 +99,9 @@ def crash_and(then, make, die_at):
                     asyncio.run(getattr(make(Path(folder)), method)(StandIn(log, *setting)))
                 except BaseException:
                     traceback.print_exc()
+                    os._exit(1)
                 os._exit(0)
-            os.waitpid(pid, 0)
+            assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) in (0, -signal.SIGKILL)
             yield [json.loads(line) for line in log.read_text().splitlines()]
 
 
@@ -131,6 +133,7 @@ def cells(make):
 
 
 if __name__ == "__main__":
+    logging.disable()
     os.environ |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
     importlib.import_module("openai.resources")  # once, and not in every fork
     for row, (module, options) in ROWS.items():

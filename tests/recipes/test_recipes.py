@@ -64,9 +64,13 @@ def test_the_control_keeps_every_rule_on_both_back_ends():
 
 
 def test_the_control_may_replay_an_action_under_its_key():
-    replaying = partial(Recipe, replay=ReplayPolicy.SAFE)
+    subject = conformance.Subject(partial(Recipe, replay=ReplayPolicy.SAFE))
+    killed = step("kill", step("start", calls=[2]), seam="tool", nth=2)
 
-    assert all_but_holds(check(replaying, rules=["effect-happens-once", *KILL_RULES])) == {}
+    [client] = play(subject, [killed, step("resume")])
+
+    assert client.ignored == []
+    assert [call.worked for call in client.episodes[-1].of("tool")] == [False, False]
 
 
 @pytest.mark.parametrize("recipe", [ShowsSnapshots, TellsTheModelOnlyResults, CallsFromThreads])

@@ -87,7 +87,6 @@ def _keep(
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
     pipe.send(status)
-    pipe.poll(None)  # closing a socket with a message unread could lose the status
 
 
 def _children() -> list[int]:

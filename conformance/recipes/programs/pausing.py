@@ -11,14 +11,19 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+_MOST_AT_OUTPUT = 1000  # a program that floods its output would be slowed until it seemed to hang
+
 
 class Pauses:
     def __init__(self, group: int) -> None:
         self._group = group
         self._folders: dict[str, int] = {}
+        self._output: int | None = None
+        self._count = 0
 
     def at_output(self, pipe: int) -> None:
         if sys.platform == "linux":
+            self._output = pipe
             self._stop_on_signal_from(pipe)
             fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)
 
@@ -41,6 +46,9 @@ class Pauses:
         return False
 
     def go_on(self) -> None:
+        self._count += 1
+        if self._count == _MOST_AT_OUTPUT and self._output is not None:
+            fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_NONBLOCK)
         with suppress(ProcessLookupError):
             os.killpg(self._group, signal.SIGCONT)
 

@@ -18,6 +18,7 @@ from conformance.recipes.writes import WriteWatch
 
 _MOST_OUTPUT = 64 * 2**20
 _BULK = 16 * 2**10  # so much at once is no stream of pieces, so only whole tokens are sought in it
+_LOOK_EVERY = 0.005  # seconds: nothing tells this process of a pause
 _LAST_WORDS = 1500  # bytes of standard error
 
 
@@ -27,26 +28,30 @@ class ProgramError(Exception):
 
 def run_program(argv: Sequence[str], path: Path, services: Services, origin: str) -> None:
     """Blocks until it has ended. Raises `ProgramError` unless its status is 0."""
-    writes = WriteWatch(path, services.recorder) if services.order.fault_in("write") else None
+    recorder = services.recorder
+    writes = WriteWatch(path, recorder) if services.order.fault_in("write") else None
     with closing(KeptProgram(argv, _environment(path, services, origin))) as program:
         output = _Output(program, services)
-        services.recorder.kill_program = output.kill_and_read_the_rest
-        pauses = Pauses(program.group)
-        if stepping := bool(writes or services.order.fault_in("observer")):
-            pauses.at_output(program.stdout)
-        while not program.has_ended:
-            if writes:
-                pauses.at_writes(path)
-            wait([program.stdout, program.stderr, program.pipe], 0.002 if stepping else None)
-            was_paused = stepping and pauses.is_paused  # so all that it did is seen below
-            output.read()
-            if writes:
-                writes.look()
-            if was_paused:
-                pauses.go_on()
-        status = program.end()
+        recorder.kill_program = output.kill_and_read_the_rest
+        try:
+            pauses = Pauses(program.group)
+            if services.order.fault_in("observer"):
+                pauses.at_output(program.stdout)
+            while not program.has_ended:
+                if writes:
+                    pauses.at_writes(path)
+                wait([program.stdout, program.stderr, program.pipe], _LOOK_EVERY)
+                was_paused = pauses.is_paused  # so all that it did is seen below
+                output.read()
+                if writes:
+                    writes.look()
+                if was_paused:
+                    pauses.go_on()
+        finally:
+            with recorder.lock:  # a kill on another thread would end it too
+                status = program.end()
+                recorder.kill_program = lambda: None
         output.read(to_the_end=True)
-        services.recorder.kill_program = lambda: None
     if status:
         how = f"exited with status {status}" if status > 0 else signal.strsignal(-status)
         last_words = output.errors.decode(errors="replace").strip()
