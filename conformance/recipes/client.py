@@ -73,7 +73,7 @@ class RecipeClient(Client):
         call, fault = (step.inner[0], step) if step.inner else (step, None)
         if step.op in ("kill", "together") and self.setup.cannot_fork:
             reason = f"there is no process to kill: {self.setup.cannot_fork}"
-            self.tally.notes |= dict.fromkeys(NEED_A_KILL, reason)
+            self.tally.doubts |= dict.fromkeys(NEED_A_KILL, reason)
             raise Abandoned
         script = call.args.get("calls", ())
         if call.op == "start":
