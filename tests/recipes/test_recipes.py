@@ -133,9 +133,9 @@ def test_nothing_is_killed_without_durability():
     ],
 )
 def test_it_says_what_became_of_a_changed_prompt(recipe, outcome):
-    found = check(recipe, rules=["snapshot-mismatch"])["snapshot-mismatch"].counterexamples
+    [result] = check(recipe, rules=["snapshot-mismatch"], exit_first=True).values()
 
-    assert f"a changed prompt {outcome}" in [each.message for each in found]
+    assert f"a changed prompt {outcome}" in [each.message for each in result.counterexamples]
 
 
 def test_a_model_that_is_shown_no_history_is_told_so():
