@@ -16,11 +16,17 @@ from tests.faulty import catalogue
 CATALOGUE = catalogue()
 
 
+@pytest.fixture
+def subject(faulty):
+    with faulty.served() as served:
+        yield served
+
+
 @pytest.mark.parametrize("faulty", CATALOGUE, ids=str)
-def test_is_caught_and_replays(faulty):
+def test_is_caught_and_replays(faulty, subject):
     if faulty.subject.durability == "power" and not shutil.which("strace"):
         pytest.skip("install strace")
-    subject = replace(faulty.subject, seed=1, backends=faulty.subject.backends or ["asyncio"])
+    subject = replace(subject, seed=1, backends=faulty.subject.backends or ["asyncio"])
     job = checking.Job(
         subject, faulty.target, faulty.target, [faulty.rule], jobs=1, exit_first=True
     )

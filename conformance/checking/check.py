@@ -11,7 +11,7 @@ from typing import Any
 
 from conformance.checking import planning, replaying, scheduling, verdicts
 from conformance.checking.inspection import forking, inspect_subject
-from conformance.core import targets
+from conformance.core import passwords, targets
 from conformance.core.results import Counterexample, Report, Result, Verdict
 from conformance.core.rules import RULES, rules_for
 from conformance.core.subject import Factory, Subject, UsageError, as_subject, require_choice
@@ -40,8 +40,17 @@ class Job:
     def command_to_replay(self, file: str) -> str:
         if self.replay_command:
             return self.replay_command.replace("{}", shlex.quote(file))
-        command = f"seam-conformance replay {shlex.quote(file)}"
+        command = f"seam-conformance replay {shlex.quote(file)}{_server_options(self.subject)}"
         return command if self.target else f"{command} --target MODULE:FACTORY"
+
+
+def _server_options(subject: Subject) -> str:
+    """A replay file names no server, so that playing one connects only where its user says."""
+    if not subject.server:
+        return ""
+    url = "URL" if passwords.passwords_in(subject.server) else shlex.quote(subject.server)
+    crash = targets.name_of(subject.crash_server)
+    return f" --server {url}" + (f" --crash-server {shlex.quote(crash)}" if crash else "")
 
 
 def check(

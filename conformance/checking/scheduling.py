@@ -96,7 +96,8 @@ def _replaying(saved: Replay) -> Search:
             plays = play_again(searcher.setup, sandbox, client, saved.steps, under(saved.rule), 2)
             searcher.outcome.findings += filter(None, [finding_in(plays)])
 
-    return Search("saved failures", (saved.rule,), client, explore, wave=-1)
+    crashes = any(inner.op == "crash_server" for step in saved.steps for inner in step.walk())
+    return Search("saved failures", (saved.rule,), client, explore, wave=-1, exclusive=crashes)
 
 
 def _only_hangs(so_far: Outcome) -> bool:
@@ -108,7 +109,7 @@ def _only_hangs(so_far: Outcome) -> bool:
 def run_all(
     setup: Setup, searchers: list[Searcher], jobs: int | None
 ) -> Generator[tuple[int, Outcome | None]]:
-    if setup.cannot_fork:
+    if setup.cannot_fork or any(searcher.is_exclusive for searcher in searchers):
         return ((index, searcher.run()) for index, searcher in enumerate(searchers))
     spares: dict[str, Sandbox] = {}  # each worker has its own copy
 

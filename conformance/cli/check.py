@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from conformance.cli.options import jobs_option, report_options
+from conformance.cli.options import crash_option, jobs_option, report_options, server_option
 from conformance.core.subject import UsageError
 from conformance.report.files import ReportFiles, write_report
 from conformance.report.text import one_line
@@ -23,6 +23,8 @@ from conformance.report.text import one_line
 @click.option("--backend", "backends", multiple=True, metavar="asyncio|trio", help="Repeatable.")
 @click.option("--rule", "rules", multiple=True, help="Check only this rule. Repeatable.")
 @click.option("-x", "--exit-first", is_flag=True, help="Stop at the first violation.")
+@server_option
+@crash_option
 @jobs_option
 @click.option("--coverage", is_flag=True, help="List the subject's lines that are never reached.")
 @click.option("--source", multiple=True, help="A module or folder for --coverage. Repeatable.")
@@ -63,7 +65,9 @@ def check(
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Play it against this subject, not the one that it names.")
-def replay(file: Path, target: str | None) -> None:
+@server_option
+@crash_option
+def replay(file: Path, target: str | None, **options: Any) -> None:
     """Play a saved failure again, with the subject's own output left on.
 
     This imports and runs the code that the file names.
@@ -81,7 +85,8 @@ def replay(file: Path, target: str | None) -> None:
             f"or for a suite with fixtures run pytest --conformance-replay={file}"
         )
     click.echo(f"importing and running {one_line(target)}", err=True)
-    job = checking.Job(targets.load_subject(target), target, target)
+    given = {name: value for name, value in options.items() if value is not None}
+    job = checking.Job(targets.load_subject(target, **given), target, target)
     report = checking.replay(job, saved, silent=False)
     terminal.print_report(report)
     sys.exit(report.exit_status)

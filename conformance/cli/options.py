@@ -8,10 +8,19 @@ from typing import Any
 import click
 
 from conformance.report.files import FORMATS, require_writable
+lazy from conformance.core import targets
 
 REPORT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 jobs_option = click.option("--jobs", type=int, help="Worker processes. [one for each core]")
+
+server_option = click.option("--server", metavar="URL", help="The server that the subject uses.")
+crash_option = click.option(
+    "--crash-server",
+    metavar="TARGET",
+    help="A function that kills that server and starts it again.",
+    callback=lambda context, option, target: target and targets.load(target),
+)
 
 
 def report_options(command: Callable[..., None]) -> Callable[..., None]:

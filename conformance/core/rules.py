@@ -297,6 +297,27 @@ _CATALOGUE = (
         "`fsync` the file before returning, and its folder after creating or renaming it.",
     ),
     Rule(
+        "survives-lost-connection",
+        "Storage",
+        STORAGE,
+        "Wherever the connection to the server breaks or stalls, a call takes effect at most once.",
+        "A call that returned took effect exactly once and answered rightly, and one that raised "
+        "took effect wholly or not at all. So it is right to raise, and right to retry safely. A "
+        "handle that never works again gets advice. It needs the option `server`.",
+        "Make each write one transaction, retry only what is safe to repeat, let errors out, and "
+        "close a connection whose reply was not read.",
+    ),
+    Rule(
+        "survives-server-crash",
+        "Storage",
+        STORAGE,
+        "A crash of the server loses nothing that was acknowledged.",
+        "`crash_server` is called straight after each kind of write. Afterwards the subject opens, "
+        "has every write, and takes a new one. It needs the options `server` and `crash_server`.",
+        "Have the server log a write before it answers: `synchronous_commit` in PostgreSQL, "
+        "`appendonly` in Redis, `j` in MongoDB.",
+    ),
+    Rule(
         "cost-stays-flat",
         "Storage",
         STORAGE,

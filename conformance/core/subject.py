@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from conformance.core import passwords, servers
 from conformance.core.kinds import KINDS
 from conformance.core.profiles import PROFILES
 from conformance.core.rules import RULES
@@ -44,7 +46,9 @@ class Subject:
     samples: Any = None
     variants: Sequence[Factory] = ()
     read_back: Callable[[Path], Any] | None = None
-    cleanup: Callable[[Path], Any] | None = None
+    cleanup: Callable[..., Any] | None = None
+    server: str | None = field(default=None, repr=False)  # it may hold a password
+    crash_server: Callable[[], Any] | str | None = None
     host: Factory | None = None
     profile: str = "default"
     seed: int | None = None
@@ -69,11 +73,34 @@ class Subject:
         self._validate_backends()
         self._validate_known()
         self._validate_functions()
+        self._validate_server()
 
     def reasons_known(self, rule: str, backend: str) -> Sequence[str]:
         """One for each fault that has been accepted under this rule."""
         reasons = self.known.get(f"{rule}[{backend}]") or self.known.get(rule, ())
         return [reasons] if isinstance(reasons, str) else reasons
+
+    def connected_to(self, url: str) -> Subject:
+        """The same subject, with `url` given to each of its functions that takes `server`."""
+
+        def bound(function: Any) -> Any:
+            takes_it = function and servers.takes_server(function)
+            return partial(function, server=url) if takes_it else function
+
+        functions = {n: bound(getattr(self, n)) for n in ("factory", "cleanup", "read_back")}
+        variants = [bound(each) for each in self.variants]
+        return dataclasses.replace(self, server=url, variants=variants, **functions)
+
+    def _validate_server(self) -> None:
+        """A plain name is left for pytest, where it is a fixture's."""
+        if self.server is not None and not isinstance(self.server, str):
+            raise UsageError(f"server is a URL as text, not a {type(self.server).__name__}")
+        if self.server is not None and not self.server.isidentifier():
+            if problem := servers.problem_with(self.server):
+                raise UsageError(problem)
+            passwords.keep_secret(self.server)
+        if not (isinstance(self.crash_server, str | None) or callable(self.crash_server)):
+            raise UsageError("crash_server must be a function that takes no arguments")
 
     def _validate_backends(self) -> None:
         if self.backends is None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+from conformance.core.passwords import hidden
+
 MACHINERY = frozenset(
     {"conformance", "anyio", "asyncio", "trio", "outcome", "sniffio", "threading", "queue"}
     | {"concurrent", "contextlib", "selectors", "multiprocessing", "importlib"}
@@ -43,7 +45,7 @@ def needs_asyncio(text: str) -> bool:
 
 def format_frames(frames: Iterable[tuple[FrameType, int]]) -> str:
     own = [(frame, line) for frame, line in frames if package_of(frame) not in MACHINERY]
-    return "".join(traceback.StackSummary.extract(iter(own[:2] + own[2:][-2:])).format())
+    return hidden("".join(traceback.StackSummary.extract(iter(own[:2] + own[2:][-2:])).format()))
 
 
 def awaiting_frames(coroutine: Any) -> Iterator[tuple[FrameType, int]]:
@@ -64,6 +66,6 @@ def _chain(error: BaseException, depth: int = 0) -> Iterator[str]:
 
 def _text(error: BaseException) -> str:
     try:
-        return str(error)
+        return hidden(str(error))
     except Exception:
         return "<its __str__ raised>"

@@ -18,10 +18,12 @@ _EXAMPLE = '[tool.conformance.subjects.my-store]\ntarget = "my_package.stores:fa
 _SHARED = {"profile": str, "seed": int, "coverage": float}
 _TOP = {"subjects": dict[str, dict], "seams": list[str], **_SHARED}  # type: ignore[type-arg]
 _CODE = {"samples": str, "variants": list[str], "read_back": str, "cleanup": str, "host": str}
+_CODE |= {"crash_server": str}
 _SUBJECT = {
     "target": str,
     "kind": str,
     "durability": str,
+    "server": str,
     "backends": list[str],
     "known": dict,  # `Subject` checks what is in it
     "rules": list[str],

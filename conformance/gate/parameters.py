@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from conformance.core.passwords import hidden
 from conformance.gate.inspecting import Bench
 from conformance.gate.notices import UPDATE, Notice, Weight, differences
 from conformance.report.text import printable
@@ -39,6 +40,6 @@ def _masked(bench: Bench) -> dict[str, str]:
 
     def mask(text: str) -> str:
         text = re.sub(rf"(?<![\w.-])(?:{anywhere})(?![\w-])", lambda found: places[found[0]], text)
-        return printable(text.replace(told.path.name, "{path.name}"))
+        return printable(hidden(text.replace(told.path.name, "{path.name}")))
 
     return {mask(key): mask(value) for key, value in told.parameters.items()}

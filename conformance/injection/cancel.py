@@ -90,8 +90,11 @@ async def call_and_cancel(
     cancel: Cancel,
     on_cancel: Callable[[], None] = lambda: None,
     too_late: Callable[[], bool] = lambda: False,
+    is_due: Callable[[], bool] | None = None,
 ) -> Cancelled:
-    return await guest.spawn(_CancelledCall(guest, call, cancel, on_cancel, too_late).run).result()
+    """With `is_due`, the cancel comes as soon as that is true, and not at a chosen await."""
+    cancelled = _CancelledCall(guest, call, cancel, on_cancel, too_late, is_due)
+    return await guest.spawn(cancelled.run).result()
 
 
 class _CancelledCall:
@@ -102,9 +105,10 @@ class _CancelledCall:
         cancel: Cancel,
         on_cancel: Callable[[], None],
         too_late: Callable[[], bool],
+        is_due: Callable[[], bool] | None,
     ) -> None:
         self._guest, self._call, self._cancel, self._on_cancel = guest, call, cancel, on_cancel
-        self._too_late = too_late
+        self._too_late, self._is_due = too_late, is_due
         self._task: asyncio.Task[Any] | None = None
         self._sent = self._entered = self._over = False
 
@@ -115,7 +119,9 @@ class _CancelledCall:
         call = self._call()
         self._guest.in_flight[call] = None
         with anyio.CancelScope() as self._scope:
-            if self._cancel.at == 0:
+            if is_due := self._is_due:
+                self._guest.spawn(lambda: self._send_when(is_due))
+            elif self._cancel.at == 0:
                 self._send()
             elif self._cancel.when == "tick":
                 self._guest.spawn(lambda: self._send_after(self._cancel.at - 1))
@@ -147,12 +153,17 @@ class _CancelledCall:
             await anyio.lowlevel.checkpoint()
         self._send()
 
+    async def _send_when(self, is_due: Callable[[], bool]) -> None:
+        while not (self._over or is_due()):
+            await anyio.sleep(0.001)
+        self._send()
+
     def _on_wake(self, suspension: int, thrown: BaseException | None) -> None:
         # Only the tag tells this cancel from one of the call's own, such as a timeout.
         self._entered |= thrown is not None and _TAG in str(thrown)
 
     def _on_suspend(self, suspension: int, awaited: Any) -> None:
-        if suspension != self._cancel.at:
+        if suspension != self._cancel.at or self._is_due:
             return
         if self._cancel.when == "end" and asyncio.isfuture(awaited):
             awaited.add_done_callback(self._send)  # ahead of the task's own callback

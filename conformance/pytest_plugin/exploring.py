@@ -16,6 +16,7 @@ from conformance.core import targets
 from conformance.core.results import Report
 from conformance.core.subject import Subject, UsageError
 from conformance.pytest_plugin.gathering import EXPLORED
+from conformance.pytest_plugin.items import fixture_options
 from conformance.pytest_plugin.names import CASE, without_case
 from conformance.report.text import printable
 from conformance.sandbox.workers import cores
@@ -35,6 +36,8 @@ def report_for(request: pytest.FixtureRequest, default_seed: int) -> Report:
     name = suite_name(request.node)
     if name not in reports:
         try:
+            named = fixture_options(subject).items()
+            subject = replace(subject, **{k: request.getfixturevalue(n) for k, n in named})
             job = _job(request, name, _configured(subject, request.config, default_seed), fixtures)
             reports[name] = request.node.stash[EXPLORED] = _explore(job, request.session)
         except UsageError as error:
@@ -78,12 +81,13 @@ def _job(
     def factory(path: Path, **more: Any) -> Any:
         return subject.factory(path=path, **fixtures, **more)
 
+    is_loadable = hasattr(request.function, "conformance_subject")
     function = f"{request.node.path}::{name.partition('::')[2].partition('[')[0]}"
     selector = shlex.quote(function.removeprefix(f"{Path.cwd()}/"))
     return checking.Job(
         replace(subject, factory=factory),
         name,
-        target=None if fixtures else targets.name_of(request.function),
+        target=targets.name_of(request.function) if is_loadable else None,
         rules={rule for rule, _ in _selected(request.session)[name]},
         jobs=_jobs(request.session),
         cannot_fork=_why_not_fork(fixtures),

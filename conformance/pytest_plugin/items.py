@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from conformance.core import servers
 from conformance.core.kinds import KINDS
 from conformance.core.results import Report, Result, Verdict
 from conformance.core.rules import rules_for
@@ -31,18 +32,20 @@ def suite(kind: str, /, **options: Any) -> Callable[[Callable[..., Any]], Callab
         parameters = inspect.signature(factory).parameters
         if "path" not in parameters:
             raise UsageError(f"{factory.__name__} must take `path`, the folder for its data")
-        given = ("path", *KINDS[kind].factory_also_takes)
+        if subject.server and "server" not in parameters:
+            raise UsageError(servers.NOT_TAKEN)
+        given = ("path", *KINDS[kind].factory_also_takes, *["server"] * bool(subject.server))
         fixtures = [name for name in parameters if name not in given]
 
         def test(*instance: Any, **values: Any) -> None:
             _conclude(values[_REPORT], *values[CASE])
 
         # The fixtures are named here too, so that pytest sets them up and parametrizes them.
-        names = dict.fromkeys([*fixtures, CASE, _REPORT])
+        names = dict.fromkeys([*fixtures, *fixture_options(subject).values(), CASE, _REPORT])
         kept = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
         test.__dict__ |= factory.__dict__ | {"__signature__": inspect.Signature(kept)}
         test.__dict__["conformance_suite"] = subject, fixtures
-        if not fixtures:
+        if not fixtures and not fixture_options(subject):
             test.__dict__["conformance_subject"] = subject  # so the command can load it too
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
             setattr(test, name, getattr(factory, name))
@@ -51,6 +54,12 @@ def suite(kind: str, /, **options: Any) -> Callable[[Callable[..., Any]], Callab
         return test
 
     return decorate
+
+
+def fixture_options(subject: Subject) -> dict[str, str]:
+    """The options that name a fixture in place of a value."""
+    options = {"server": subject.server, "crash_server": subject.crash_server}
+    return {k: name for k, name in options.items() if isinstance(name, str) and name.isidentifier()}
 
 
 def _conclude(report: Report, rule: str, backend: str) -> None:

@@ -26,6 +26,7 @@ from conformance.core.results import Counterexample
 from conformance.core.scenario import Scenario, Step
 from conformance.core.signatures import Signature, needs_of, trigger
 from conformance.core.violations import Violation
+from conformance.injection.relay import Relay
 from conformance.running.setup import Setup
 from conformance.sandbox import scratch
 from conformance.sandbox.guest import end_scenario
@@ -74,6 +75,8 @@ class Client(ABC):
         self._is_over = False
         self._paths: dict[Path, bool] = {}
         sandbox.jumped = sandbox.overran = False
+        if setup.subject.server and not sandbox.relay:
+            sandbox.relay = Relay(setup.subject.server)
 
     # What each family supplies.
 

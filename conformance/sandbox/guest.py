@@ -77,10 +77,12 @@ class Guest:
     async def _serve(self) -> None:
         while True:
             try:
-                command, args, self.clock.eager = self._pipe.recv()
+                command, args, self.clock.eager, server = self._pipe.recv()
             except EOFError, OSError:
                 return
             try:
+                if server and server != self.subject.server:
+                    self.subject = self.subject.connected_to(server)
                 self.clock.jumped = False
                 value = await command(self, *args)
                 vacant = not (self.handles or self.state)

@@ -4,12 +4,15 @@ import os
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Concatenate
+from typing import TYPE_CHECKING, Any, Concatenate
 
 from conformance.core.scenario import Scenario
 from conformance.core.subject import Subject
 from conformance.sandbox import launching, processes
 from conformance.sandbox.guest import Done, Guest, Status, ping
+
+if TYPE_CHECKING:
+    from conformance.injection.relay import Relay
 
 _POKE_EVERY = 0.05
 _ENDLESS = 50_000  # reports from one command
@@ -62,6 +65,7 @@ class Sandbox:
         self.silent = True
         self.news: list[Any] = []  # what the last command reported
         self.slowest = 0.0  # the longest that a command has taken
+        self.relay: Relay | None = None  # to the subject's server: it runs while the process does
         self._host: launching.Host | None = None
         self._replacement: launching.Host | None = None  # takes over when the host dies
         self._second: Sandbox | None = None
@@ -91,6 +95,7 @@ class Sandbox:
         second = self._second
         second.patience, second.grace, second.hasty = self.patience, self.grace, self.hasty
         second.target, second._is_second = self.target, True
+        second.relay = self.relay
         second.virtual_time = False  # each may be waiting for the other, in real time
         return second
 
@@ -134,13 +139,16 @@ class Sandbox:
         if self._busy:  # the last command was interrupted
             self.stop()
         self._host = self._host or self._new_host()
+        if self.relay:
+            self.relay.start()
         alone = not (self._second and self._second.pid)
         self.news = []
         self._commands += 1
         self.work += 1
         self._busy, self._sent_at = True, time.monotonic()
         with suppress(OSError):  # `wait` will find it dead
-            self._host.pipe.send((command, args, self.virtual_time and alone))
+            server = self.relay and self.relay.url
+            self._host.pipe.send((command, args, self.virtual_time and alone, server))
 
     def wait(self) -> Any:
         assert self._host
@@ -163,6 +171,9 @@ class Sandbox:
         self.vacant = done.vacant
         if done.kit_error:
             raise KitError(done.kit_error)
+        if self.relay and self.relay.failure:  # so whatever the subject did is not its fault
+            failure, self.relay.failure = self.relay.failure, None
+            raise KitError(f"the server could no longer be reached ({failure})")
         return done.value
 
     def stop(self) -> str:
@@ -172,6 +183,8 @@ class Sandbox:
         if self._replacement:
             self._replacement.end(busy=False)
         ending = self._host.end(busy=self._busy) if self._host else "ended"
+        if self.relay and not self._is_second:
+            self.relay.stop()
         self._host = self._replacement = None
         self.past = []
         self._busy = False

@@ -36,6 +36,7 @@ class Search:
     share: float = math.inf  # of the budget for a sweep, past which it is stopped
     random: bool = False  # no one of its scenarios is needed for a rule to hold
     profiles: tuple[str, ...] = ()  # it is run for each in turn; by default for the subject's own
+    exclusive: bool = False  # it runs in the user's own process, with no other search beside it
 
     @property
     def target(self) -> str | None:
@@ -72,6 +73,10 @@ class Searcher:
         self._finished_before: dict[str, Client] = {}  # in the pass for a lower profile
         self._detours: dict[str, Client] = {}
         self._last_cause: Finding | None = None
+
+    @property
+    def is_exclusive(self) -> bool:
+        return self._search.exclusive
 
     def run(self, spares: dict[str, Sandbox] | None = None) -> Outcome:
         """Starting a process takes longer than a small search, so one that has seen nothing amiss

@@ -23,10 +23,10 @@ CATALOGUE = catalogue()
 
 def attempt(index, seed, all_rules):
     faulty = CATALOGUE[index]
-    subject = replace(faulty.subject, seed=seed, backends=faulty.subject.backends or ["asyncio"])
-    job = checking.Job(subject, faulty.target, faulty.target, () if all_rules else [faulty.rule], 1)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        report = checking.run(job)
+    rules = () if all_rules else [faulty.rule]
+    with faulty.served() as subject, tempfile.TemporaryDirectory() as folder, chdir(folder):
+        subject = replace(subject, seed=seed, backends=subject.backends or ["asyncio"])
+        report = checking.run(checking.Job(subject, faulty.target, faulty.target, rules, 1))
     return {
         r.rule: len(r.steps) for r in report.results if r.verdict in ("violated", "inconclusive")
     }

@@ -2,7 +2,8 @@
 
 import importlib
 import pkgutil
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from conformance import Subject
 
@@ -13,6 +14,16 @@ class Faulty:
     rule: str
     subject: Subject
     race: bool  # it depends on how threads are scheduled, so a replay may miss it
+    starts: type | None = None  # the scratch server that it lives in
+
+    @contextmanager
+    def served(self):
+        """The subject, with its server running if it has one."""
+        if not self.starts:
+            yield self.subject
+            return
+        with self.starts() as server:
+            yield replace(self.subject, server=server.url, crash_server=server.crash)
 
     def __str__(self):
         return self.target.removeprefix("tests.faulty.")
@@ -21,12 +32,12 @@ class Faulty:
 _REGISTERED = []
 
 
-def faulty(rule, *, race=False, **options):
+def faulty(rule, *, race=False, starts=None, **options):
     """Register a factory, or a class that takes `path`."""
 
     def register(factory):
         target = f"{factory.__module__}:{factory.__name__}"
-        _REGISTERED.append(Faulty(target, rule, Subject(factory, **options), race))
+        _REGISTERED.append(Faulty(target, rule, Subject(factory, **options), race, starts))
         return factory
 
     return register

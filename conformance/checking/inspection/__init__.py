@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import anyio
 
+from conformance.checking.inspection import reaching
 from conformance.checking.inspection.forking import NEEDS_A_THREAD, loses_threads
 from conformance.checking.inspection.identifying import as_usage_error, identify
 from conformance.checking.inspection.supplies import samples_of, with_host
@@ -22,8 +23,11 @@ def inspect_subject(
     backends = [backend for backend in BACKENDS if not named or backend in named]
     if "trio" in backends:
         anyio.get_available_backends()  # imports both, so that no fork has to
+    reaching.require_server(setup.subject)
     try:
-        setup = identify(setup, backends[0])
+        with reaching.explaining_tls(setup.subject):
+            setup = identify(setup, backends[0])
+            reaching.require_relayed(setup, backends[0])
     except Stuck as stuck:
         if not loses_threads(setup):
             raise UsageError(f"the factory never returned: {stuck}\n{stuck.where}") from None

@@ -15,7 +15,7 @@ from conformance.checking.inspection.looking import why_unsafe
 from conformance.core.history import Checker
 from conformance.core.kinds import KINDS, closest_kind, missing_methods
 from conformance.core.scenario import Step
-from conformance.core.subject import UsageError
+from conformance.core.subject import Factory, Subject, UsageError
 from conformance.core.tracebacks import Raised
 from conformance.running.client import Client
 from conformance.running.setup import Setup
@@ -43,7 +43,7 @@ def identify(setup: Setup, backend: str) -> Setup:
     )
     sandbox.virtual_time = False
     opener = _Opener(setup, sandbox)
-    kind = setup.subject.kind or _kind_by_signature(setup.subject.factory)
+    kind = setup.subject.kind or _kind_by_signature(_as_it_is_called(setup.subject))
     try:
         found = sandbox.run(_inspect, path := opener.new_path(), kind)
         if isinstance(found, _Unsafe):
@@ -62,6 +62,10 @@ def identify(setup: Setup, backend: str) -> Setup:
     if isinstance(found, str):
         raise UsageError(found)
     return replace(setup, kind=found[0], spec=found[1])
+
+
+def _as_it_is_called(subject: Subject) -> Factory:
+    return (subject.connected_to(subject.server) if subject.server else subject).factory
 
 
 def _kind_by_signature(factory: Any) -> str | None:

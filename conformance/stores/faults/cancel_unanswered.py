@@ -1,0 +1,118 @@
+"""A call is cancelled while the server's reply is withheld. The next call follows at once.
+
+The reply then arrives on a connection that nobody is reading, which is how a pool is poisoned.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from conformance.core.scenario import Scenario, Step, spread, step
+from conformance.injection import cancel
+from conformance.injection.relay import Hold
+from conformance.running.setup import Setup
+from conformance.sandbox.guest import Guest
+from conformance.sandbox.sandbox import Halted
+from conformance.search.searching import Search, Searcher
+from conformance.stores import commands, connections
+from conformance.stores.fault import Fault
+from conformance.stores.faults.cancel import CancelCall
+from conformance.stores.history import MAIN, Struck
+from conformance.stores.narration import StoreNarrator
+from conformance.stores.plans import telling
+from conformance.stores.spec import Call, Spec
+from conformance.stores.states import UNKNOWN
+from conformance.stores.sweeps import LOOK, sweep
+lazy from conformance.search.machine import Steps, step_of
+lazy from conformance.stores.client import StoreClient
+lazy from conformance.stores.strategies import Calls
+
+_WITHHELD = 0.05  # seconds: time enough to cancel, and to send the next request
+_AWAITS_TRIED = 6
+
+
+class CancelUnanswered(Fault):
+    name = "cancel_unanswered"
+    rule = connections.RULE
+    mark = "cancel"
+
+    def run(self, step: Step, client: StoreClient) -> None:
+        """The reply is that of exchange `at`."""
+        first, *later = client.plan(step.inner, racing=True)
+        if not first:
+            return
+        victim, after = first[-1], list(chain(*later))
+        client.send(first[:-1])
+        client.open()
+        flag, relay = client.new_path(cleaned=False) / "withheld", connections.relay_of(client)
+        relay.set(Hold(step.args.get("at", 1), "reply", _WITHHELD, flag))
+        how, calls = _cancel_of(step), [planned.call for planned in after]
+        client.in_progress = victim.call.op
+        try:
+            client.sandbox.run(_cancel_then_call, client.spec, victim.call, how, flag, calls)
+        except Halted:
+            CancelCall().record(client, victim, step, after, by=self)
+            if waiting := client.sandbox.news and after[len(client.sandbox.news) - 1 :]:
+                client.record_calls(waiting, [UNKNOWN])
+            raise
+        finally:
+            relay.restore()
+        CancelCall().record(client, victim, step, after, by=self)
+        connections.come_to_rest(client)
+
+    def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
+        means = _cancel_of(struck.step).describe(narrator.backend).split()[0]
+        return f"{means} while reply {struck.step.args.get('at', 1)} is on its way"
+
+    def unavailable(self, setup: Setup) -> str | None:
+        return connections.unavailable(setup) or setup.spec.not_applicable.get(CancelCall.rule)
+
+    def strategy(self, setup: Setup, calls: Calls) -> Steps:
+        return step_of(
+            self.name,
+            calls.any,
+            calls.read | calls.plain_write,
+            at=(1, 2, 3),
+            how=("task", "scope"),
+        )
+
+    def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
+        """If a plain cancel does the same harm, the network is not to blame."""
+        yield [Step("unsent", inner=step.inner)]
+        for at in range(1, _AWAITS_TRIED + 1) if CancelCall.rule in setup.rules else ():
+            yield [Step(CancelCall.name, {**step.args, "at": at}, step.inner)]
+
+    def sweeps(self, setup: Setup) -> Iterator[Search]:
+        yield sweep("cancel before the reply", f"{CancelCall.rule} {self.rule}", _sweep, wave=2)
+
+
+def _cancel_of(step: Step) -> cancel.Cancel:
+    return cancel.Cancel(how=step.args.get("how", "scope"))
+
+
+async def _cancel_then_call(
+    guest: Guest,
+    spec: Spec[Any],
+    victim: Call,
+    how: cancel.Cancel,
+    flag: Path,
+    after: Sequence[Call],
+) -> None:
+    call = partial(commands.call, guest, spec, MAIN, victim)
+    guest.report(await cancel.call_and_cancel(guest, call, how, is_due=flag.exists))
+    await commands.call_each(guest, spec, MAIN, after)
+
+
+def _sweep(searcher: Searcher) -> None:
+    spec: Spec[Any] = searcher.setup.spec
+    write, most = spec.warm_up[0], max(searcher.budget.points // 5, 2)
+    styles = cancel.means(searcher.backend)
+    for victim in (telling(spec, op) for op in spec.ops):
+        exchanges = searcher.play(*spec.warm_up, step("list_exchanges", victim)).points
+        for at in [*spread(exchanges[:-1], most - 1), *exchanges[-1:]]:
+            for turn, follower in enumerate([write, *connections.other_reads(spec)[:1]]):
+                style = styles[(at + turn) % len(styles)]
+                fault = Step(CancelUnanswered.name, {"at": at, **style}, (victim, follower))
+                searcher.play(*spec.warm_up, fault, LOOK, write)

@@ -1,0 +1,80 @@
+"""Idle connections are closed between two calls, and new ones may be refused for a while."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from conformance.core.scenario import Scenario, Step, step
+from conformance.injection.relay import Relay
+from conformance.running.setup import Setup
+from conformance.search.searching import Search, Searcher
+from conformance.stores import connections
+from conformance.stores.fault import Fault
+from conformance.stores.history import Struck
+from conformance.stores.narration import StoreNarrator
+from conformance.stores.plans import reads, telling, writes
+from conformance.stores.spec import Spec
+from conformance.stores.sweeps import sweep
+lazy from conformance.search.machine import Steps, step_of
+lazy from conformance.stores.client import StoreClient
+lazy from conformance.stores.strategies import Calls
+
+_BRIEFLY = 0.1  # seconds
+
+
+class Disconnect(Fault):
+    name = "disconnect"
+    rule = connections.RULE
+    mark = "failure"
+    fails_calls = True
+
+    def run(self, step: Step, client: StoreClient) -> None:
+        """New connections are refused until the call ends, or for `down` seconds."""
+        down = step.args.get("down", 0)
+        connections.disturb(client, Struck(self, step), partial(Relay.go_down, seconds=down), down)
+
+    def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
+        if struck.step.args.get("down"):
+            return "the server is out of reach"
+        return "its connections were closed while idle"
+
+    def unavailable(self, setup: Setup) -> str | None:
+        return connections.unavailable(setup)
+
+    def strategy(self, setup: Setup, calls: Calls) -> Steps:
+        return step_of(self.name, calls.any, calls.plain_write, down=(0, _BRIEFLY))
+
+    def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
+        return connections.simpler(step, setup)
+
+    def sweeps(self, setup: Setup) -> Iterator[Search]:
+        yield sweep("idle connections", self.rule, _before_each_call)
+        yield sweep("outages", self.rule, _outages)
+
+
+def _before_each_call(searcher: Searcher) -> None:
+    spec: Spec[Any] = searcher.setup.spec
+    for op in spec.ops:
+        searcher.play(*spec.warm_up, step(Disconnect.name, telling(spec, op), spec.warm_up[0]))
+
+
+def _outages(searcher: Searcher) -> None:
+    """An outage shows what a subject does when its retries run out. One that retries for longer
+    than an outage lasts would only wait again, so its later outages are brief."""
+    spec: Spec[Any] = searcher.setup.spec
+    write, down = spec.warm_up[0], connections.A_FEW_SECONDS
+
+    def play(before: Scenario, fault: Step) -> None:
+        nonlocal down
+        if connections.OUTLASTED in searcher.play(*before, fault.but(down=down)).points:
+            down = _BRIEFLY
+
+    for op in reads(spec):
+        play(spec.warm_up, step(Disconnect.name, telling(spec, op)))
+    down = connections.A_FEW_SECONDS if searcher.budget.thorough else down
+    for op in writes(spec):
+        victim = telling(spec, op)
+        play(spec.warm_up, step(Disconnect.name, victim, write))
+        for last in searcher.play(*spec.warm_up, step("list_exchanges", victim)).points[-1:]:
+            play(spec.warm_up, step("drop", victim, write, at=last))
+    play((), step(Disconnect.name, write))
