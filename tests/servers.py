@@ -1,4 +1,4 @@
-"""The servers that some tests need, each named by a variable. `.ci/run` starts PostgreSQL."""
+"""The servers that some tests need, each named by a variable. `.ci/run` starts the first two."""
 
 import os
 

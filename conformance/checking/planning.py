@@ -29,6 +29,7 @@ CLIENTS: dict[str, type[Client]] = {
 }
 
 _MEASURED = ("no-leaks", "loop-stays-free", "cost-stays-flat")  # by sweeps alone
+_EXCLUSIVE = ("survives-server-crash",)  # machines run side by side, so they cannot try these
 
 
 def main_client(setup: Setup) -> type[Client]:
@@ -58,7 +59,7 @@ def first_scenario(setup: Setup) -> list[Step]:
 
 
 def searches(setup: Setup, backend: str) -> Iterator[Search]:
-    rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _MEASURED)
+    rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _MEASURED + _EXCLUSIVE)
     is_seam = KINDS[setup.kind].is_seam
     last_wave = 3 if is_seam else 2  # so that it steers round what the sweeps have found
     for half in ("machine", "machine, second half")[: 1 + setup.budget.thorough]:

@@ -34,7 +34,10 @@ def _play(setup: Setup, saved: Replay, silent: bool) -> tuple[list[Result], tupl
     plays = play_again(setup, sandbox, client, saved.steps, under(saved.rule), most=1)
     if plays[0].finished:
         plays += play_again(setup, sandbox, client, saved.steps, under(saved.rule))
-    if found := finding_in(plays):
+    if (found := finding_in(plays)) and found.advice:  # which must not hide a later violation
+        worse = under(saved.rule, or_advice=False)
+        found = finding_in(play_again(setup, sandbox, client, saved.steps, worse, 1)) or found
+    if found:
         if found.advice:
             advice = Advice(saved.rule, saved.backend, found.advice, found.counterexample)
             return [Result(saved.rule, saved.backend, Verdict.HOLDS, 1, "it is only advice")], (

@@ -12,6 +12,8 @@ from typing import Any, Self
 
 import orjson
 
+from conformance.core.passwords import hidden
+
 _ATOMS = {str, int, float, bool, bytes, type(None), datetime}
 _DEEPEST = 300
 
@@ -107,6 +109,7 @@ def contrast(got: Any, wanted: Any) -> tuple[str, str]:
     """Got and wanted as two short texts that show where they part."""
     path, got, wanted = difference(got, wanted) or ("", got, wanted)
     if isinstance(got, str) and isinstance(wanted, str) and max(len(got), len(wanted)) > 60:
+        got, wanted = hidden(got), hidden(wanted)  # before a password can be cut in two
         pairs = enumerate(zip(got, wanted, strict=False))
         at = next((i for i, (a, b) in pairs if a != b), min(len(got), len(wanted)))
         start = max(at - 10, 0)
@@ -142,6 +145,9 @@ class _Brief(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
         self.maxlevel, self.maxstring, self.maxother, self.maxlist, self.maxdict = 5, 60, 80, 4, 5
+
+    def repr_str(self, x: str, level: int) -> str:
+        return super().repr_str(hidden(x), level)
 
     def repr_int(self, x: int, level: int) -> str:
         return repr(x) if x.bit_length() < 130 else f"<an integer of {x.bit_length()} bits>"

@@ -120,7 +120,10 @@ class Relay:
             return list(self._connections)
 
     def _cut_all(self) -> bool:
-        return bool([connection.cut() for connection in self._open()])
+        """Returns whether there was any to cut."""
+        for connection in (connections := self._open()):
+            connection.cut()
+        return bool(connections)
 
     def _accept_until(self, ear: socket.socket) -> None:
         with ear:
