@@ -24,7 +24,7 @@ from conformance.stores import commands
 from conformance.stores.checker import StoreChecker
 from conformance.stores.history import MAIN, Called, Looked, Opened, Struck
 from conformance.stores.narration import StoreNarrator
-from conformance.stores.plans import Planned, reads
+from conformance.stores.plans import Planned, reads, variations
 from conformance.stores.spec import Spec
 from conformance.stores.states import UNKNOWN
 from conformance.stores.sweeps import REOPEN
@@ -85,7 +85,9 @@ def simpler(step: Step, setup: Setup) -> Iterator[Scenario]:
 def other_reads(spec: Spec[Any]) -> list[Step]:
     """Reads whose answers differ from a look's. A handle that gives each call the reply to the one
     before would seem right if it were only asked the same again."""
-    return [Step(op.name, {"key": "b"}) for op in reads(spec)[:2]]
+    elsewhere = [Step(op.name, {"key": "b"}) for op in reads(spec)[:1]]
+    # Another key may have a connection of its own.
+    return elsewhere + [each for op in reads(spec) for each in variations(op) if each.args][:1]
 
 
 def relay_of(client: StoreClient) -> Relay:

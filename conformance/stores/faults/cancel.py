@@ -114,17 +114,12 @@ class CancelCall(Fault):
         self.record(client, victim, step, after)
 
     def record(
-        self,
-        client: StoreClient,
-        victim: Planned,
-        step: Step,
-        after: Sequence[Planned],
-        by: Fault | None = None,
+        self, client: StoreClient, victim: Planned, step: Step, after: Sequence[Planned]
     ) -> None:
-        """Record what `cancel_then_call` has just reported, for this fault or `by` another."""
+        """Record what `cancel_then_call` has just reported."""
         ending, *outcomes = client.sandbox.news or [Cancelled(True, False, True, None)]
         client.faults_landed += ending.sent
-        struck = Struck(by or self, step) if ending.sent else None
+        struck = Struck(self, step) if ending.sent else None
         interrupted = ending.came_out or ending.problem
         if interrupted:
             client.record(Interrupted(victim, UNKNOWN, struck=struck))

@@ -14,17 +14,16 @@ from conformance.injection import cancel
 from conformance.injection.relay import Hold
 from conformance.running.setup import Setup
 from conformance.sandbox.guest import Guest
-from conformance.sandbox.sandbox import Halted
 from conformance.search.searching import Search, Searcher
 from conformance.stores import commands, connections
 from conformance.stores.fault import Fault
-from conformance.stores.faults.cancel import CancelCall
-from conformance.stores.history import MAIN, Struck
+from conformance.stores.faults.cancel import CancelCall, CancelEnded, FollowedAtOnce, Interrupted
+from conformance.stores.history import MAIN, Called, Struck
 from conformance.stores.narration import StoreNarrator
-from conformance.stores.plans import telling
+from conformance.stores.plans import Planned, telling
 from conformance.stores.spec import Call, Spec
 from conformance.stores.states import UNKNOWN
-from conformance.stores.sweeps import LOOK, sweep
+from conformance.stores.sweeps import sweep
 lazy from conformance.search.machine import Steps, step_of
 lazy from conformance.stores.client import StoreClient
 lazy from conformance.stores.strategies import Calls
@@ -37,6 +36,7 @@ class CancelUnanswered(Fault):
     name = "cancel_unanswered"
     rule = connections.RULE
     mark = "cancel"
+    fails_calls = True
 
     def run(self, step: Step, client: StoreClient) -> None:
         """The reply is that of exchange `at`."""
@@ -50,17 +50,35 @@ class CancelUnanswered(Fault):
         relay.set(Hold(step.args.get("at", 1), "reply", _WITHHELD, flag))
         how, calls = _cancel_of(step), [planned.call for planned in after]
         client.in_progress = victim.call.op
-        try:
-            client.sandbox.run(_cancel_then_call, client.spec, victim.call, how, flag, calls)
-        except Halted:
-            CancelCall().record(client, victim, step, after, by=self)
-            if waiting := client.sandbox.news and after[len(client.sandbox.news) - 1 :]:
-                client.record_calls(waiting, [UNKNOWN])
-            raise
-        finally:
-            relay.restore()
-        CancelCall().record(client, victim, step, after, by=self)
-        connections.come_to_rest(client)
+        with connections.patience(client, _WITHHELD):
+            try:
+                client.sandbox.run(_cancel_then_call, client.spec, victim.call, how, flag, calls)
+            finally:
+                relay.restore()
+                struck = self._record(client, step, victim, after)
+            if struck:
+                connections.carry_on(client, struck, connections.other_reads(client.spec))
+
+    def _record(
+        self, client: StoreClient, step: Step, victim: Planned, after: Sequence[Planned]
+    ) -> Struck | None:
+        """Closing the connection is a right way to deal with a cancel, so later calls may raise."""
+        ending, *outcomes = client.sandbox.news or [cancel.Cancelled(True, False, True, None)]
+        struck = Struck(self, step) if ending.sent else None
+        client.faults_landed += ending.sent
+        entry = connections.CalledAfterwards if struck else Called
+        later = list(map(entry, after, outcomes, strict=False))
+        if ending.came_out or ending.problem:
+            client.record(Interrupted(victim, UNKNOWN, struck=struck))
+            client.record(CancelEnded(victim, ending))
+            client.record(FollowedAtOnce(victim.call, later))
+        else:
+            for called in (Called(victim, ending.outcome, struck=struck), *later):
+                client.record(called)
+        for unended in after[len(later) :][:1] if client.sandbox.news else ():
+            client.in_progress = unended.call.op
+            client.record(entry(unended, UNKNOWN))
+        return struck
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
         means = _cancel_of(struck.step).describe(narrator.backend).split()[0]
@@ -85,7 +103,7 @@ class CancelUnanswered(Fault):
             yield [Step(CancelCall.name, {**step.args, "at": at}, step.inner)]
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
-        yield sweep("cancel before the reply", f"{CancelCall.rule} {self.rule}", _sweep, wave=2)
+        yield sweep("cancel before the reply", f"{CancelCall.rule} {self.rule}", _sweep)
 
 
 def _cancel_of(step: Step) -> cancel.Cancel:
@@ -112,7 +130,7 @@ def _sweep(searcher: Searcher) -> None:
     for victim in (telling(spec, op) for op in spec.ops):
         exchanges = searcher.play(*spec.warm_up, step("list_exchanges", victim)).points
         for at in [*spread(exchanges[:-1], most - 1), *exchanges[-1:]]:
-            for turn, follower in enumerate([write, *connections.other_reads(spec)[:1]]):
+            for turn, follower in enumerate([write, *connections.other_reads(spec)[-1:]]):
                 style = styles[(at + turn) % len(styles)]
                 fault = Step(CancelUnanswered.name, {"at": at, **style}, (victim, follower))
-                searcher.play(*spec.warm_up, fault, LOOK, write)
+                searcher.play(*spec.warm_up, fault)
