@@ -53,3 +53,9 @@ def takes_server(function: Callable[..., Any]) -> bool:
     except TypeError, ValueError:
         return False
     return True
+
+
+def needs_server(function: Callable[..., Any]) -> bool:
+    """Whether it cannot be called without one."""
+    parameter = takes_server(function) and inspect.signature(function).parameters.get("server")
+    return bool(parameter and parameter.default is parameter.empty)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import uuid
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,9 +14,12 @@ import orjson
 from conformance.seams import JournalEvent, Json, Level
 from conformance.seams.exact_json import unwrap, wrap
 from reference_impls import line_log
-from reference_impls.files import make_folder, sync_folder
+from reference_impls.files import identifier_of, make_folder
+from reference_impls.history import drafts
 from reference_impls.journal import envelope
 from reference_impls.journal.file import append_event
+
+LOG = "events.jsonl"
 
 
 class NotFound(LookupError):
@@ -32,11 +34,13 @@ class Gone(Enum):
 
 
 type Content = Json | Gone
+type Stamp = tuple[int, int]  # a log's size and time of change
 
 
 class RunFolder:
-    def __init__(self, root: Path, name: str) -> None:
+    def __init__(self, root: Path, name: str, *, shared: bool = False) -> None:
         self._root = root
+        self._shared = shared
         self.name = name
 
     def path(self, *parts: str) -> Path:
@@ -47,7 +51,18 @@ class RunFolder:
         return path
 
     def log(self) -> Path:
-        return self.path("events.jsonl")
+        return self.path(LOG)
+
+    def stamp(self) -> Stamp:
+        try:
+            status = self.log().stat()
+        except FileNotFoundError:
+            raise self.no_run() from None
+        return status.st_size, status.st_mtime_ns
+
+    def no_run(self) -> NotFound:
+        run_id = identifier_of(self.name) or self.name
+        return NotFound(f"there is no run {run_id!r}: check the id against the list of runs")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -55,7 +70,7 @@ class RunFolder:
         import fcntl  # here, so that the rest of the package also loads on Windows
 
         folder = self.path()
-        make_folder(folder)
+        make_folder(folder, shared=self._shared)
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -75,11 +90,12 @@ class RunFolder:
                 yield iter(())
             else:
                 entries = log.after(after) if before is None else log.before(before)
-                yield (_event(path, entry) for entry in entries)
+                yield (envelope.from_entry(path, entry, sound_event) for entry in entries)
 
     def event(self, seq: int) -> JournalEvent | None:
         with self.events(after=max(seq - 1, 0)) as events:
-            return next(events, None) if seq > 0 else None
+            event = next(events, None)
+        return event if event and event.seq == seq else None
 
     def append(
         self,
@@ -93,7 +109,7 @@ class RunFolder:
         fields = envelope.plain_copy(payload)
         if files:
             fields["files"] = {role: self._keep(value) for role, value in files.items()}
-        return append_event(self.log(), run_id, type, fields, level)
+        return append_event(self.log(), run_id, type, fields, level, shared=self._shared)
 
     def content(self, name: str) -> Content:
         try:
@@ -111,35 +127,32 @@ class RunFolder:
     def drop_content(self) -> None:
         shutil.rmtree(self.path("content"))
 
+    def remove_drafts(self) -> None:
+        """Clear up after a kill. Hold the lock, as every writer of content does."""
+        drafts.remove_drafts(self.path())
+        if self.has_content():
+            drafts.remove_drafts(self.path("content"))
+
+    def save_cache(self, name: str, data: bytes) -> None:
+        """It takes no lock, so a rival may make it fail with an `OSError`."""
+        drafts.remove_drafts(self.path())
+        drafts.replace_file(self.path() / name, data, shared=self._shared)
+
     def _keep(self, value: Json) -> str:
         """Named by its hash, so that a write repeated after a crash makes the same file."""
         data = orjson.dumps(wrap(value))
         name = f"{hashlib.sha256(data).hexdigest()[:32]}.json"
-        replace_file(self.path("content", name), data)
+        drafts.replace_file(self.path("content", name), data, shared=self._shared)
         return name
 
 
-def _event(path: Path, entry: line_log.Entry) -> JournalEvent:
-    event = envelope.from_entry(path, entry)
-    match entry:
-        case {"runId": str(), "type": str(), "payload": dict()} if event.timestamp.tzinfo:
+def sound_event(entry: line_log.Entry) -> JournalEvent:
+    """`ValueError` unless a summary can rely on its fields."""
+    event = envelope.to_event(entry)
+    match event:
+        case JournalEvent(run_id=str(), type=str(), payload=dict()) if event.timestamp.tzinfo:
             return event
-    raise line_log.DamagedLog(
-        f"{path}, seq {event.seq}: an event needs a text runId and type, an object as its payload "
-        "and a timestamp with a zone. Mend that line or restore the file."
+    raise ValueError(
+        "an event needs a text runId and type, an object or null as its payload, "
+        "and a timestamp with a zone"
     )
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """Write `path` durably, and wholly or not at all."""
-    make_folder(path.parent)
-    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(path.parent)

@@ -26,7 +26,8 @@ def attempt(index, seed, all_rules):
     rules = () if all_rules else [faulty.rule]
     with faulty.served() as subject, tempfile.TemporaryDirectory() as folder, chdir(folder):
         subject = replace(subject, seed=seed, backends=subject.backends or ["asyncio"])
-        report = checking.run(checking.Job(subject, faulty.target, faulty.target, rules, 1))
+        job = checking.Job(subject, faulty.target, faulty.target, rules, 1)
+        report = checking.run(replace(job, exit_first=not all_rules))
     return {
         r.rule: len(r.steps) for r in report.results if r.verdict in ("violated", "inconclusive")
     }

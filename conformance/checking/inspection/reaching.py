@@ -4,7 +4,6 @@ A subject that cannot reach its server would break every rule, and one that goes
 would pass those about connections. Neither verdict would be true, so both are usage errors.
 """
 
-import inspect
 import re
 import socket
 from collections.abc import Iterator
@@ -31,7 +30,7 @@ _TLS_FIX = (
 def require_server(subject: Subject) -> None:
     """The option and the factory must agree, and the server must be up."""
     if subject.server is None:
-        if _needs_server(subject):
+        if servers.needs_server(subject.factory):
             raise UsageError("the factory takes `server`: pass server=URL, or --server URL")
         if subject.crash_server:
             raise UsageError("crash_server needs server too: the URL of the server that it crashes")
@@ -49,13 +48,6 @@ def require_server(subject: Subject) -> None:
         raise UsageError(
             f"cannot reach the server at {place} ({error}): start it, or correct the URL"
         ) from None
-
-
-def _needs_server(subject: Subject) -> bool:
-    if not servers.takes_server(subject.factory):
-        return False
-    parameter = inspect.signature(subject.factory).parameters.get("server")
-    return parameter is not None and parameter.default is parameter.empty
 
 
 class _Caller(StoreClient):

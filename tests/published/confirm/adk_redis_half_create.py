@@ -1,6 +1,6 @@
 """RedisSessionService stores a new session first, and its app and user state afterwards.
 
-If the connection breaks in between, the session exists without that state, and cannot be made again.
+If the connection breaks in between, the session exists without that state, and a retry is refused.
 """
 
 import asyncio
