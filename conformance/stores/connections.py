@@ -6,7 +6,7 @@ ends by going on in a new process, after which an error has no excuse again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +25,7 @@ from conformance.stores.checker import StoreChecker
 from conformance.stores.history import MAIN, Called, Looked, Opened, Struck
 from conformance.stores.narration import StoreNarrator
 from conformance.stores.plans import Planned, reads, variations
-from conformance.stores.spec import Spec
+from conformance.stores.spec import Call, Refused, Spec
 from conformance.stores.states import UNKNOWN
 from conformance.stores.sweeps import REOPEN
 lazy from conformance.stores.client import StoreClient
@@ -38,22 +38,43 @@ _NO_SERVER = "pass server=URL (--server URL), and have the factory connect to it
 _BACKOFF_SECONDS = 8  # that a subject may spend on reconnecting, before it counts as hung
 _TRIES = 8  # at reading, before a handle is taken for dead: each may only use up a dead connection
 _MOST_PAUSES = 20
+# A model may refuse a call with one of these, but a driver raises them too.
+_VAGUE_ERRORS = {"Exception", "OSError", "RuntimeError", "ValueError", "TimeoutError", "EOFError"}
 
 
 @dataclass(frozen=True)
-class CalledAfterwards(Called):
-    """A call on a handle whose connection has been broken. It may raise, but not answer wrongly."""
+class CalledUnsteadily(Called):
+    """A call while the connection breaks, or after. It may raise, but not answer wrongly."""
 
     def check(self, checker: StoreChecker) -> Breaches:
         if not isinstance(self.outcome, Raised):
             yield from super().check(checker)
-        elif checker.spec.op(self.call.op).writes:
-            checker.note(self.planned)
-            checker.doubt(self.call)
+        elif _is_a_refusal(checker, self.call, self.outcome):
+            yield from self.struck.check(checker) if self.struck else ()
+            yield from checker.check_call(replace(self, struck=None))
+        else:
+            checker.note(self.planned, self.struck)
+            if checker.spec.op(self.call.op).writes:
+                checker.doubt(self.call)
 
     def tell(self, narrator: StoreNarrator) -> None:
-        if not isinstance(self.outcome, Raised) or narrator.spec.op(self.call.op).writes:
+        """A read that raised afterwards shows nothing, and there may be many."""
+        is_write = narrator.spec.op(self.call.op).writes
+        if self.struck or is_write or not isinstance(self.outcome, Raised):
             super().tell(narrator)
+
+
+def _is_a_refusal(checker: StoreChecker, call: Call, error: Raised) -> bool:
+    """Whether it is the error by which the model says "no such thing" or "already there". The
+    caller would believe that, so it is an answer, which a broken connection does not excuse."""
+    spec, now = checker.spec, checker.possible.states
+    for state in (*now, *(spec.apply(each, call)[0] for each in now), spec.empty()):
+        with suppress(Exception):  # the call may make no sense in that state
+            wanted = spec.apply(state, call)[1]
+            is_specific = isinstance(wanted, Refused) and wanted.error not in _VAGUE_ERRORS
+            if is_specific and spec.agrees(call, error, wanted):
+                return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -141,7 +162,7 @@ def strike(
         if error or in_opening:
             client.record(Opened(MAIN, error, landed))
         if not error:
-            entry = CalledAfterwards if in_opening else Called
+            entry = CalledUnsteadily if landed else Called
             client.record(entry(planned, outcome, struck=None if in_opening else landed))
     return bool(landed)
 
@@ -164,14 +185,16 @@ def carry_on(client: StoreClient, struck: Struck, later: Sequence[Step]) -> None
 
 
 def try_calls(client: StoreClient, plan: Sequence[Planned]) -> tuple[Planned, Raised] | None:
-    """Make calls until one raises, and return that one."""
+    """Make calls until one raises an error that is not the right answer, and return that one."""
     for planned in plan:
         outcome: Any = UNKNOWN
         try:
             outcome = _outcome_of(client, planned)
         finally:
-            client.record(CalledAfterwards(planned, outcome))
-        if isinstance(outcome, Raised):
+            raised = isinstance(outcome, Raised)
+            failed = raised and not client.checker.fits(planned.call, outcome)
+            client.record(CalledUnsteadily(planned, outcome))
+        if failed:
             return planned, outcome
     return None
 

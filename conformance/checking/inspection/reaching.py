@@ -8,6 +8,7 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from conformance.checking.inspection.identifying import as_usage_error
 from conformance.core import servers
@@ -59,9 +60,8 @@ class _Caller(StoreClient):
         super().close()
 
     @property
-    def first_error(self) -> Raised | None:
-        calls = (each.outcome for each in self.history if isinstance(each, Called))
-        return first if isinstance(first := next(calls, None), Raised) else None
+    def outcomes(self) -> list[Any]:
+        return [each.outcome for each in self.history if isinstance(each, Called)]
 
 
 def require_relayed(setup: Setup, backend: str) -> None:
@@ -72,12 +72,14 @@ def require_relayed(setup: Setup, backend: str) -> None:
     try:
         with as_usage_error():
             writer = _Caller(setup, sandbox).play(setup.spec.warm_up)
-            plain_reads = [step(op.name) for op in reads(setup.spec)[:1]]
-            reader = writer.first_error and _Caller(setup, sandbox).play(plain_reads)
+            outcomes = writer.outcomes[:1]
+            if outcomes and isinstance(outcomes[0], Raised):
+                plain_reads = [step(op.name) for op in reads(setup.spec)[:1]]
+                outcomes += _Caller(setup, sandbox).play(plain_reads).outcomes[:1]
     finally:
         sandbox.stop()
-    if reader and (error := reader.first_error):
-        place = servers.place_of(setup.subject.server)
+    if outcomes and all(isinstance(each, Raised) for each in outcomes):
+        error, place = outcomes[0], servers.place_of(setup.subject.server)
         raise UsageError(
             f"the subject can neither write nor read at {place}: check the URL's scheme, user, "
             f"password and database. It raised {error!r}\n{error.traceback}"

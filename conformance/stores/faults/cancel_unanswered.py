@@ -66,7 +66,7 @@ class CancelUnanswered(Fault):
         ending, *outcomes = client.sandbox.news or [cancel.Cancelled(True, False, True, None)]
         struck = Struck(self, step) if ending.sent else None
         client.faults_landed += ending.sent
-        entry = connections.CalledAfterwards if struck else Called
+        entry = connections.CalledUnsteadily if struck else Called
         later = list(map(entry, after, outcomes, strict=False))
         if ending.came_out or ending.problem:
             client.record(Interrupted(victim, UNKNOWN, struck=struck))

@@ -33,6 +33,7 @@ _MOMENTS = {
     ("reply", "most"): "at the last byte of reply {}",
 }
 _FEWEST_POINTS = 10
+_MOST_STATES = 2  # more are left only if no read shows what a write did, as in a queue
 _BYPASSED = (
     "no call sent anything through `server`: have the subject use that address for all its work, "
     "and not one that it learns from the server (for MongoDB, add directConnection=true)"
@@ -103,7 +104,8 @@ def _wear_out(client: StoreClient, struck: Struck, cut: Cut) -> None:
             if plan and not connections.try_calls(client, plan[:-1]):
                 connections.strike(client, plan[-1], struck, partial(Relay.set, trap=cut))
                 connections.come_to_rest(client)
-            if not connections.try_to_look(client, struck):
+            works = connections.try_to_look(client, struck)
+            if not works or len(client.checker.possible.states) > _MOST_STATES:
                 break
         client.record(RoundsEnded())
         connections.carry_on(client, struck, ())
