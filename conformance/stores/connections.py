@@ -68,13 +68,20 @@ def _is_a_refusal(checker: StoreChecker, call: Call, error: Raised) -> bool:
     """Whether it is the error by which the model says "no such thing" or "already there". The
     caller would believe that, so it is an answer, which a broken connection does not excuse."""
     spec, now = checker.spec, checker.possible.states
-    for state in (*now, *(spec.apply(each, call)[0] for each in now), spec.empty()):
-        with suppress(Exception):  # the call may make no sense in that state
+    states = [*now, *(spec.apply(each, call)[0] for each in now), spec.empty()]
+    return any(each not in _VAGUE_ERRORS for each in _as_the_models(spec, states, call, error))
+
+
+def _as_the_models(spec: Spec[Any], states: Sequence[Any], call: Call, error: Raised) -> list[str]:
+    """The model's errors for a call, in these states, that the subject's could stand for."""
+    found = []
+    for state in states:
+        # The call may make no sense in that state, and a spec need not expect an error here.
+        with suppress(Exception):
             wanted = spec.apply(state, call)[1]
-            is_specific = isinstance(wanted, Refused) and wanted.error not in _VAGUE_ERRORS
-            if is_specific and spec.agrees(call, error, wanted):
-                return True
-    return False
+            if isinstance(wanted, Refused) and spec.agrees(call, error, wanted):
+                found.append(wanted.error)
+    return found
 
 
 @dataclass(frozen=True)
@@ -187,14 +194,15 @@ def carry_on(client: StoreClient, struck: Struck, later: Sequence[Step]) -> None
 def try_calls(client: StoreClient, plan: Sequence[Planned]) -> tuple[Planned, Raised] | None:
     """Make calls until one raises an error that is not the right answer, and return that one."""
     for planned in plan:
+        states = client.checker.possible.states
         outcome: Any = UNKNOWN
         try:
             outcome = _outcome_of(client, planned)
         finally:
-            raised = isinstance(outcome, Raised)
-            failed = raised and not client.checker.fits(planned.call, outcome)
             client.record(CalledUnsteadily(planned, outcome))
-        if failed:
+        if isinstance(outcome, Raised) and not _as_the_models(
+            client.spec, states, planned.call, outcome
+        ):
             return planned, outcome
     return None
 
