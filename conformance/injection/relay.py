@@ -22,6 +22,8 @@ from conformance.core import servers
 _CHUNK = 1 << 18
 _CONNECT_SECONDS = 10
 _SETTLING_SECONDS = 2.0
+_ORDERING_SECONDS = 0.5
+_HANG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)
 _MOST_REFUSALS = 100  # in one outage: a client that never pauses would use up the machine's ports
 
 
@@ -156,6 +158,17 @@ class Relay:
             self.failure = str(error)
             return None
 
+    def keep_order(self, sender: _Connection) -> None:
+        """Let the server finish with the connections that the subject has hung up on.
+
+        Each connection has its own threads. Without this, the relay could let a request overtake
+        that of a cancelled call, and the subject would be blamed for a write that landed late.
+        """
+        for other in self._open():
+            # Of two that have both hung up, the older goes first.
+            if other.has_hung_up() and (other.number < sender.number or not sender.has_hung_up()):
+                other.wait_for_the_end()
+
     def count_exchange(self) -> Trap | None:
         """The trap, if it is for the exchange that now begins."""
         with self._lock:
@@ -180,6 +193,8 @@ class _Connection:
     def __init__(self, relay: Relay, subject: socket.socket) -> None:
         self._relay = relay
         self._subject = subject
+        self.number = relay.accepted
+        self._over = threading.Event()
         self._server: socket.socket | None = None
         self._trap: Trap | None = None  # for its latest exchange
         self._released = threading.Event()
@@ -192,6 +207,16 @@ class _Connection:
     def is_unsettled(self) -> bool:
         """A server answers a request, or closes its end, only when it has done the work."""
         return self._is_cut or self._is_ending or self._awaits_late_reply
+
+    def has_hung_up(self) -> bool:
+        """Linux tells even while there are bytes left to read."""
+        with suppress(ValueError):  # it has just been closed
+            return self._is_ending or bool(_readable([self._subject], 0, _HANG_UP))
+        return True
+
+    def wait_for_the_end(self) -> None:
+        self._over.wait(_ORDERING_SECONDS)
+        self._over.set()  # it may be waiting for a lock, so it is given its time only once
 
     def cut(self) -> None:
         self._is_cut = True
@@ -222,9 +247,11 @@ class _Connection:
             with self._subject:
                 _shut(self._subject)
             self._relay.forget(self)
+            self._over.set()
 
     def _carry_requests(self, server: socket.socket) -> None:
         while (data := _receive(self._subject)) and not self._is_cut:
+            self._relay.keep_order(self)
             if trap := self._relay.count_exchange():
                 self._trap = trap
                 self._released.clear()
@@ -281,10 +308,12 @@ def _in_a_thread[*Args](work: Callable[[*Args], None], *args: *Args) -> threadin
     return thread
 
 
-def _readable(ends: list[socket.socket], milliseconds: int | None = None) -> list[int]:
+def _readable(
+    ends: list[socket.socket], milliseconds: int | None = None, events: int = select.POLLIN
+) -> list[int]:
     poll = select.poll()
     for end in ends:
-        poll.register(end, select.POLLIN)
+        poll.register(end, events)
     return [descriptor for descriptor, _ in poll.poll(milliseconds)]
 
 

@@ -106,6 +106,16 @@ def test_an_outage_cuts_idle_connections_and_refuses_new_ones(relay, heard):
     assert heard == [b"before", b"after"]
 
 
+def test_no_request_overtakes_one_whose_sender_has_hung_up(relay, heard):
+    with connect(relay) as later:
+        with connect(relay) as earlier:
+            ask(earlier, b"hello")
+            earlier.sendall(b"x" * 297)  # which takes the server three slow reads
+        ask(later, b"next")
+
+    assert heard[-1] == b"next" and len(heard) == 5
+
+
 def test_it_stops_every_thread_and_keeps_its_address(relay):
     with connect(relay) as connection:
         ask(connection, b"one")
