@@ -93,7 +93,7 @@ def run(job: Job) -> Report:
     both = len(backends) > 1 and not job.subject.backends
     if both and verdicts.only_runs_on_asyncio(outcomes["trio"], outcomes["asyncio"]):
         skips["trio"] = "it does not run on trio (it calls asyncio)"
-    if not any(outcome.findings for outcome in outcomes.values()):
+    if all(each.advice for outcome in outcomes.values() for each in outcome.findings):
         outcomes[backends[0]].tally.doubts |= setup.seen_in_trial
 
     def result(rule: str, backend: str) -> Result:
@@ -107,6 +107,7 @@ def run(job: Job) -> Report:
 
     judgements = {b: _judge(job, setup, b, outcome) for b, outcome in outcomes.items()}
     results = tuple(result(rule, backend) for rule in rules for backend in skips)
+    fitting = setup.spec.warnings if setup.spec else ()
     return Report(
         subject=job.name,
         kind=setup.kind,
@@ -114,7 +115,7 @@ def run(job: Job) -> Report:
         profile=job.subject.profile,
         durability=job.subject.durability,
         results=results,
-        warnings=tuple(verdicts.unreproduced(job.subject, results)),
+        warnings=(*verdicts.unreproduced(job.subject, results), *fitting),
         advice=tuple(a for b in judgements if not skips[b] for a in judgements[b].advice()),
         packages=setup.packages,
         seconds=time.monotonic() - started,

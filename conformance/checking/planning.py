@@ -18,6 +18,8 @@ from conformance.single_seams import searches as single_seams
 from conformance.single_seams.client import SeamClient
 from conformance.stores import searches as stores
 from conformance.stores.client import StoreClient
+from conformance.stores.programs import searches as programs
+from conformance.stores.programs.client import ProgramClient
 lazy from conformance.recipes.machine import recipe_machine
 lazy from conformance.runtimes.machine import run_machine
 lazy from conformance.search.machine import Machine, Owner, run_in_a_check
@@ -27,9 +29,12 @@ lazy from conformance.stores.machine import store_machine
 CLIENTS: dict[str, type[Client]] = {
     client.name: client for client in (StoreClient, RunClient, SeamClient, RecipeClient)
 }
+CLIENTS[ProgramClient.name] = ProgramClient
 
-_MEASURED = ("no-leaks", "loop-stays-free", "cost-stays-flat")  # by sweeps alone
-_EXCLUSIVE = ("survives-server-crash",)  # machines run side by side, so they cannot try these
+_ONLY_SWEPT = (  # no machine judges these
+    *("no-leaks", "loop-stays-free", "cost-stays-flat"),
+    *("framework-agrees", "damage-stays-local", "survives-server-crash"),
+)
 
 
 def main_client(setup: Setup) -> type[Client]:
@@ -59,13 +64,14 @@ def first_scenario(setup: Setup) -> list[Step]:
 
 
 def searches(setup: Setup, backend: str) -> Iterator[Search]:
-    rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _MEASURED + _EXCLUSIVE)
+    rules = tuple(rule for rule in rules_for(setup.kind) if rule not in _ONLY_SWEPT)
     is_seam = KINDS[setup.kind].is_seam
     last_wave = 3 if is_seam else 2  # so that it steers round what the sweeps have found
     for half in ("machine", "machine, second half")[: 1 + setup.budget.thorough]:
         yield Search(half, rules, main_client(setup), _run_machine, last_wave, random=True)
     if setup.spec:
         yield from stores.searches(setup)
+        yield from programs.searches(setup)
     if is_seam:
         yield from single_seams.searches(setup)
     if is_seam or setup.kind == "runtime":

@@ -12,9 +12,10 @@ from typing import Any, Self
 import anyio
 from anyio.abc import TaskGroup
 
-from conformance.core.scenario import Step, step
+from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import show, source
-from conformance.protocols import frameworks
+from conformance.core.violations import Violation
+from conformance.protocols import frameworks, promises
 from conformance.stores import pools
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import count
@@ -45,14 +46,19 @@ _OPS = (
 class OpenAISessionSpec(Spec[Histories]):
     noun = "sessions"
     warm_up = (step("add_items"),)
+    program = "conformance.protocols.openai_program:RunnerProgram"
 
     default_limit: int | None = None  # from the session's settings
+    compacts: bool = False
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
         if frameworks.installed_version("openai-agents"):  # a session need not depend on the SDK
-            frameworks.require_version("openai-agents", "0.2", "1")
-        return cls(getattr(getattr(subject, "session_settings", None), "limit", None))
+            frameworks.require_version("openai-agents", "0.2")
+        return cls(
+            getattr(getattr(subject, "session_settings", None), "limit", None),
+            hasattr(subject, "run_compaction"),
+        )
 
     @classmethod
     @asynccontextmanager
@@ -76,6 +82,16 @@ class OpenAISessionSpec(Spec[Histories]):
     @property
     def newest_page(self) -> Step:
         return step("get_items", limit=2)
+
+    @property
+    def not_applicable(self) -> Mapping[str, str]:
+        if self.compacts:  # which would change the items, and may call a paid model
+            return {"framework-agrees": "the Runner would have it compact its history"}
+        return frameworks.why_no_programs("openai-agents", "0.6")
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return frameworks.if_newer("openai-agents", 0)
 
     def empty(self) -> Histories:
         return {}
@@ -106,6 +122,14 @@ class OpenAISessionSpec(Spec[Histories]):
             case "clear_session":
                 history = ()
         return {key: items for key, items in {**state, call.key: history}.items() if items}, answer
+
+    def outcomes(self, state: Histories, call: Call) -> Sequence[tuple[Histories, Any]]:
+        """With no limit the protocol promises all items, and the SDK's own sessions apply their
+        settings' limit. The Runner passes that limit itself, so either is right."""
+        usual = self.apply(state, call)
+        if call.op == "get_items" and not call.args and self.default_limit is not None:
+            return [usual, (state, list(state.get(call.key, ())))]
+        return [usual]
 
     def looks(self, state: Histories, key: str) -> list[Call]:
         return [Call("get_items", key, {} if self.default_limit is None else {"limit": _ALL})]
@@ -141,8 +165,10 @@ class OpenAISessionSpec(Spec[Histories]):
         return got, wanted
 
     def promise(self, rule: str, call: Call | None) -> str:
-        method = f".{call.op}" if call else ""
-        return frameworks.IMPLIED.get(rule, f"documented: agents.memory.Session{method}")
+        return promises.of_openai(rule, call)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        return promises.advice_on_openai(steps)
 
 
 @dataclass

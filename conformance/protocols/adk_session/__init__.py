@@ -13,7 +13,8 @@ from typing import Any, Self
 
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import show, source
-from conformance.protocols import frameworks
+from conformance.core.violations import Violation
+from conformance.protocols import frameworks, promises
 from conformance.protocols.adk_session import choices, model
 from conformance.protocols.adk_session.model import Service
 from conformance.stores.commands import LentCaller
@@ -21,7 +22,7 @@ from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.summaries import listing
 
 _DAY = 86_400
-_BASE = "documented: BaseSessionService"
+_COPY = "session.state"
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,23 @@ class AdkSessionSpec(Spec[Service]):
     noun = "service"
     address = ("app", "user", "key")
     warm_up = (step("append_event"),)
+    program = "conformance.protocols.adk_session.program:RunnerProgram"
 
     epoch: float = 0.0  # events are stamped from here on, later than any session's creation
     lacks: frozenset[str] = frozenset()
     fences: bool = False  # it refuses an append through a stale copy
+    sorts_listings: bool = True  # ADK 1 promises no order
+    applies_temp: bool = True  # to the caller's copy, which the base class of 1.22 does not
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
-        frameworks.require_version("google-adk", "2.17", "3")
-        from conformance.protocols.adk_session.driver import Driver, lacking
+        frameworks.require_version("google-adk", "1.22")
+        from conformance.protocols.adk_session.driver import (
+            APPLIES_TEMP_STATE,
+            PROMISES_AN_ORDER,
+            Driver,
+            lacking,
+        )
 
         spec = cls(float(int(time.time()) + _DAY))
         driver, answer = Driver(subject), None
@@ -45,7 +54,9 @@ class AdkSessionSpec(Spec[Service]):
         with frameworks.trying():
             for call in rivalry.calls("append_event"):
                 answer = await spec.perform(driver, call, LentCaller())
-        return replace(spec, lacks=await lacking(subject), fences=answer == model.STALE)
+        lacks, fences = await lacking(subject), answer == model.STALE
+        spec = replace(spec, sorts_listings=PROMISES_AN_ORDER, applies_temp=APPLIES_TEMP_STATE)
+        return replace(spec, lacks=lacks, fences=fences)
 
     @classmethod
     @asynccontextmanager
@@ -76,6 +87,10 @@ class AdkSessionSpec(Spec[Service]):
     def newest_page(self) -> Step:
         return step("get_session", recent=2)
 
+    @property
+    def warnings(self) -> Sequence[str]:
+        return frameworks.if_newer("google-adk", 2)
+
     def empty(self) -> Service:
         return Service()
 
@@ -101,6 +116,9 @@ class AdkSessionSpec(Spec[Service]):
             return sorted(each[:3] for each in got), sorted(wanted)
         if wanted == model.GONE:  # how a service says so is open; a look shows what it stored
             return wanted, wanted
+        appended = all(isinstance(each, dict) and _COPY in each for each in (got, wanted))
+        if appended and not self.applies_temp:
+            got, wanted = ({**each, _COPY: model.lasting(each[_COPY])} for each in (got, wanted))
         if all(isinstance(each, dict) and "events" in each for each in (got, wanted)):
             wanted = {**wanted, "events": _in_either_order(got["events"], wanted["events"])}
             ids = [[event["id"] for event in each["events"]] for each in (got, wanted)]
@@ -111,7 +129,8 @@ class AdkSessionSpec(Spec[Service]):
         return got, frameworks.allowing(frameworks.as_pydantic_writes, got, wanted)
 
     def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
-        times = [each[3] for each in got] if call.op == "list_sessions" else []
+        judged = call.op == "list_sessions" and self.sorts_listings
+        times = [each[3] for each in got] if judged else []
         return None if times == sorted(times) else "the sessions are not listed oldest first"
 
     def describe(self, call: Call) -> str:
@@ -126,15 +145,10 @@ class AdkSessionSpec(Spec[Service]):
         return f"{line}  # as {args['into']}" if "into" in args else line
 
     def promise(self, rule: str, call: Call | None) -> str:
-        if call and "copy" in call.args and rule == "concurrent-calls-serialize":
-            return f"{_BASE}.append_event, which raises StaleSessionError for a superseded session"
-        if rule in frameworks.IMPLIED or call is None:
-            return frameworks.IMPLIED.get(rule, _BASE)
-        if call.paged:
-            return "documented: GetSessionConfig"
-        if call.op in ("get_session", "create_session"):
-            return "implied: what was appended, in that order, as InMemorySessionService gives it"
-        return f"{_BASE}.{call.op}"
+        return promises.of_adk(rule, call)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        return promises.advice_on_adk(violation, steps)
 
 
 def _in_either_order(got: list[Any], wanted: list[Any]) -> list[Any]:
