@@ -33,7 +33,7 @@ CLIENTS[ProgramClient.name] = ProgramClient
 
 _ONLY_SWEPT = (  # no machine judges these
     *("no-leaks", "loop-stays-free", "cost-stays-flat"),
-    *("framework-agrees", "damage-stays-local"),
+    *("framework-agrees", "damage-stays-local", "survives-server-crash"),
 )
 
 

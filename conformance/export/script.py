@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from conformance.checking import check, planning
-from conformance.core import targets
+from conformance.core import servers, targets
 from conformance.core.subject import Subject, UsageError
 from conformance.export import helpers
 from conformance.export.recording import Recording
@@ -47,6 +47,8 @@ def _play(saved: Replay, target: str) -> tuple[Statements, str]:
     if saved.player != StoreClient.name:
         raise Unwritable("only failures of a store's own calls can be")
     job = check.Job(replace(targets.load_subject(target), backends=["asyncio"]), target, target)
+    if job.subject.server or servers.needs_server(job.subject.factory):
+        raise Unwritable("a script has no relay to give the factory as its `server`")
     with check.prepared(check.job_for_replay(job, replace(saved, backend="asyncio"))) as (setup, _):
         if problem := planning.why_unplayable(setup, saved) or setup.cannot_fork:
             raise Unwritable(problem)
