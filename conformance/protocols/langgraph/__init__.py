@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.values import same, source
