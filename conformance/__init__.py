@@ -8,6 +8,20 @@ lazy from conformance.checking.check import check
 lazy from conformance.checking.machine import machine
 lazy from conformance.core.results import Report, Result, Verdict
 lazy from conformance.core.subject import Subject, UsageError
+lazy from conformance.protocols.like.freedoms import any_order, assume, chosen, one_of
 lazy from conformance.pytest_plugin.items import suite
 
-__all__ = ["Report", "Result", "Subject", "UsageError", "Verdict", "check", "machine", "suite"]
+__all__ = [
+    "Report",
+    "Result",
+    "Subject",
+    "UsageError",
+    "Verdict",
+    "any_order",
+    "assume",
+    "check",
+    "chosen",
+    "machine",
+    "one_of",
+    "suite",
+]

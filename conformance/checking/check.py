@@ -116,6 +116,7 @@ def replay(job: Job, saved: replays.Replay, *, silent: bool = True) -> Report:
         backends=[saved.backend],
         seed=saved.seed,
         durability=saved.durability,
+        thread_safe=job.subject.thread_safe or saved.thread_safe,
     )
     with prepared(replace(job, subject=subject), for_replay=True) as (setup, _):
         results, advice = replaying.results_of(setup, saved, silent=silent)
@@ -161,6 +162,8 @@ def _judge(job: Job, setup: Setup, backend: str, outcome: Outcome) -> verdicts.J
             rule=finding.rules[0],
             player=finding.player,
             steps=finding.scenario,
+            like=job.subject.like and targets.name_of(job.subject.like),
+            thread_safe=job.subject.thread_safe,
         )
         file = str(saved.save())
         return replace(finding.counterexample, replay=file, command=job.command_to_replay(file))

@@ -17,13 +17,19 @@ from conformance.sandbox.scratch import scratch_folder
 from conformance.search.machine import Machine
 
 
-def machine(kind: str, factory: Subject | Factory, /, **options: Any) -> type[Machine]:
+def machine(
+    kind: str | Subject | Factory, factory: Subject | Factory | None = None, /, **options: Any
+) -> type[Machine]:
     """A Hypothesis machine for the subject, to run under your own settings, or to subclass.
 
     It has every fault and rule that `check` tries on generated steps, and none of the sweeps.
+    The kind may be left out, as in `machine(factory, like=Model)`.
     """
-    with prepared(named_job(as_subject(factory, kind=kind, **options))) as (setup, backends):
-        setup = replace(setup, rules=set(rules_for(kind)) - planning.not_applicable(setup).keys())
+    given: Any = kind if factory is None else factory
+    subject = as_subject(given, **options, **({} if factory is None else {"kind": kind}))
+    with prepared(named_job(subject)) as (setup, backends):
+        rules = set(rules_for(setup.kind)) - planning.not_applicable(setup).keys()
+        setup = replace(setup, rules=rules)
     return planning.machine_for(setup, _InTheUsersTest(setup, next(iter(backends))))
 
 

@@ -46,7 +46,7 @@ class Judgement:
         base = Result(rule, self._backend, Verdict.HOLDS, tally.exercised[rule], points=points)
         if faults := self._breaking(rule):
             return self._broken(base, faults)
-        verdict, message = self._short_of_holding(rule) or (Verdict.HOLDS, "")
+        verdict, message = self._short_of_holding(rule) or (Verdict.HOLDS, self._refusals(rule))
         return replace(base, verdict=verdict, message=message)
 
     def advice(self) -> list[Advice]:
@@ -56,6 +56,11 @@ class Judgement:
             for each in best
             if each.rules[0] in self._rules
         ]
+
+    def _refusals(self, rule: str) -> str:
+        calls = [call for (under, _), call in self._tally.refused.items() if under == rule]
+        more = f"; and {len(calls) - 3} more" * (len(calls) > 3)
+        return f"refused: {'; '.join(calls[:3])}{more}" if calls else ""
 
     def _breaking(self, rule: str) -> list[Fault]:
         return [fault for fault in self._faults if fault.breaks(rule)]

@@ -17,6 +17,8 @@ from conformance.report.text import one_line
 @click.command()
 @click.argument("target")
 @click.option("--kind", help="What the subject is. Detected if not given.")
+@click.option("--like", metavar="TARGET", help="A plain class that the subject should act like.")
+@click.option("--thread-safe", is_flag=True, default=None, help="Threads may share a sync subject.")
 @click.option("--durability", metavar="none|process|power", help="What it survives. [process]")
 @click.option("--profile", metavar="quick|default|deep", help="How hard to look. [default]")
 @click.option("--seed", type=int, help="Repeats an earlier run. [random]")
@@ -43,6 +45,8 @@ def check(
     from conformance.report import terminal
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
+    if "like" in given:
+        given["like"] = targets.load(given["like"])
     subject = targets.load_subject(target, **given)
     meter = None
     if coverage or source:
@@ -63,7 +67,8 @@ def check(
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Play it against this subject, not the one that it names.")
-def replay(file: Path, target: str | None) -> None:
+@click.option("--like", metavar="TARGET", help="The model, if the file does not name it.")
+def replay(file: Path, target: str | None, like: str | None) -> None:
     """Play a saved failure again, with the subject's own output left on.
 
     This imports and runs the code that the file names.
@@ -81,7 +86,11 @@ def replay(file: Path, target: str | None) -> None:
             f"or for a suite with fixtures run pytest --conformance-replay={file}"
         )
     click.echo(f"importing and running {one_line(target)}", err=True)
-    job = checking.Job(targets.load_subject(target), target, target)
+    subject = targets.load_subject(target)
+    if like := like or (None if subject.like else saved.like):
+        click.echo(f"importing and running {one_line(like)}", err=True)
+        subject = replace(subject, like=targets.load(like))
+    job = checking.Job(subject, target, target)
     report = checking.replay(job, saved, silent=False)
     terminal.print_report(report)
     sys.exit(report.exit_status)

@@ -41,6 +41,7 @@ class Tally:
     notes: dict[str, str] = field(default_factory=dict)  # why it may never be exercised
     blocked: dict[str, Signature] = field(default_factory=dict)  # by another fault
     untried: dict[str, str] = field(default_factory=dict)  # why a part of a rule was left out
+    refused: dict[tuple[str, str], str] = field(default_factory=dict)  # by rule and cause: a call
     points_tried: Counter[str] = field(default_factory=Counter)
     points_found: Counter[str] = field(default_factory=Counter)
 
@@ -51,6 +52,7 @@ class Tally:
         self.notes |= other.notes
         self.blocked = other.blocked | self.blocked
         self.untried |= other.untried
+        self.refused = other.refused | self.refused
         self.points_tried += other.points_tried
         self.points_found += other.points_found
 

@@ -43,6 +43,32 @@ KINDS = {
             ("register_run", "append_event", "list_events", "save_snapshot", "latest_snapshot"),
             "conformance.protocols.step_store:StepStoreSpec",
         ),
+        Kind(
+            "langgraph-store",
+            ("get", "put", "delete", "search", "list_namespaces", "batch"),
+            "conformance.protocols.langgraph_store:LangGraphStoreSpec",
+        ),
+        Kind(
+            "strands-storage",
+            ("write", "read", "delete", "list"),
+            "conformance.protocols.strands_storage:StrandsStorageSpec",
+        ),
+        Kind(
+            "a2a-task-store",
+            ("save", "get", "list", "delete"),
+            "conformance.protocols.a2a_task_store:TaskStoreSpec",
+        ),
+        Kind(
+            "claude-session-store",
+            ("append", "load"),
+            "conformance.protocols.claude_session_store:SessionStoreSpec",
+        ),
+        Kind(
+            "agent-framework-checkpoints",
+            ("save", "load", "list_checkpoints", "delete", "get_latest", "list_checkpoint_ids"),
+            "conformance.protocols.agent_framework_checkpoints:CheckpointsSpec",
+        ),
+        Kind("like", (), "conformance.protocols.like.spec:LikeSpec"),  # named by the option `like`
         Kind("recipe", ("start", "resume")),
     )
 }
@@ -62,5 +88,5 @@ def closest_kind(subject: object) -> Kind | None:
         present = sum(callable(getattr(subject, name, None)) for name in kind.methods)
         return present / len(kind.methods), present
 
-    best = max(KINDS.values(), key=likeness)
+    best = max((kind for kind in KINDS.values() if kind.methods), key=likeness)
     return best if likeness(best)[1] else None

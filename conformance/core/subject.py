@@ -38,6 +38,8 @@ class Subject:
     factory: Factory
     _: KW_ONLY
     kind: str | None = None
+    like: type | None = None
+    thread_safe: bool = False
     durability: str = "process"
     backends: Sequence[str] | None = None
     known: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
@@ -66,6 +68,7 @@ class Subject:
         require_choice("profile", self.profile, PROFILES)
         if self.seed is not None and type(self.seed) is not int:
             raise UsageError(f"seed must be an integer, not {self.seed!r}")
+        self._validate_like()
         self._validate_backends()
         self._validate_known()
         self._validate_functions()
@@ -74,6 +77,17 @@ class Subject:
         """One for each fault that has been accepted under this rule."""
         reasons = self.known.get(f"{rule}[{backend}]") or self.known.get(rule, ())
         return [reasons] if isinstance(reasons, str) else reasons
+
+    def _validate_like(self) -> None:
+        if self.like is None and self.kind == "like":
+            raise UsageError("name the model: pass like=YourClass, or --like module:YourClass")
+        if self.like is not None and not isinstance(self.like, type):
+            name = type(self.like).__name__
+            raise UsageError(f"like is a class, not a {name}: pass the class itself, uncalled")
+        if self.like is not None and self.kind not in (None, "like"):
+            raise UsageError(f"like is a protocol of your own: leave out kind={self.kind!r}")
+        if type(self.thread_safe) is not bool:
+            raise UsageError(f"thread_safe is True or False, not {self.thread_safe!r}")
 
     def _validate_backends(self) -> None:
         if self.backends is None:

@@ -21,12 +21,13 @@ class Raised:
     text: str = ""
     traceback: str = ""
     is_exception: bool = True  # as opposed to another `BaseException`
+    classes: tuple[str, ...] = ()  # its own and each base, as "module.name"
 
     @classmethod
     def of(cls, error: BaseException) -> Raised:
-        return cls(
-            type(error).__name__, _text(error), "".join(_chain(error)), isinstance(error, Exception)
-        )
+        name, trace = type(error).__name__, "".join(_chain(error))
+        classes = tuple(f"{each.__module__}.{each.__qualname__}" for each in type(error).__mro__)
+        return cls(name, _text(error), trace, isinstance(error, Exception), classes)
 
     def __repr__(self) -> str:
         return f"{self.type}: {self.text[:300]}" if self.text else self.type

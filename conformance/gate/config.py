@@ -21,6 +21,8 @@ _CODE = {"samples": str, "variants": list[str], "read_back": str, "cleanup": str
 _SUBJECT = {
     "target": str,
     "kind": str,
+    "like": str,
+    "thread_safe": bool,
     "durability": str,
     "backends": list[str],
     "known": dict,  # `Subject` checks what is in it
@@ -93,6 +95,7 @@ def _gated(name: str, table: dict[str, Any]) -> Gated:
         for rule in rules:
             require_choice("rule", rule, RULES)
         options |= {key: _code(options[key]) for key in _CODE if key in options}
+        options |= {"like": targets.load(options["like"])} if "like" in options else {}
         subject = targets.load_subject(target, **options)
     seeded = replace(subject, seed=subject.seed or 0)
     return Gated(name, target, seeded, rules, floor, source, sampled)

@@ -27,6 +27,7 @@ class _NoSample(Exception):
 
 
 class _Writer(StoreClient):
+    reveals_at_the_end = False  # which would empty a queue
     folder = Folder()
 
     def finish(self) -> None:
@@ -113,6 +114,7 @@ def _varied_writes(spec: Spec[Any]) -> list[Step]:
 def _takes_well(bench: Bench, scenario: Scenario) -> bool:
     client = bench.play(StoreClient, [*scenario, step("reopen")])
     calls = (entry for entry in client.history if isinstance(entry, Called))
+    calls = (each for each in calls if not each.planned.is_look)  # a model may raise for no data
     return not client.violation and not any(isinstance(each.outcome, Raised) for each in calls)
 
 

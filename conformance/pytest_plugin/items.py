@@ -17,12 +17,14 @@ from conformance.report.text import describe, printable
 _REPORT = "conformance_report"  # the plugin's fixture: bad usage is an error there, not a failure
 
 
-def suite(kind: str, /, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+def suite(
+    kind: str = "like", /, **options: Any
+) -> Callable[[Callable[..., Any]], Callable[..., None]]:
     """Turn a factory into a test. Its parameters after `path` are pytest fixtures.
 
     The options are those of `Subject`.
     """
-    if callable(kind):
+    if callable(kind) or (kind == "like" and "like" not in options):
         raise UsageError('name the kind: write @conformance.suite("store"), for example')
     require_choice("kind", kind, KINDS)
 

@@ -31,10 +31,14 @@ class Replay:
     rule: str
     player: str
     steps: tuple[Step, ...]
+    like: str | None = None  # loads the model
+    thread_safe: bool = False
 
     def to_json(self) -> dict[str, object]:
         steps = [step.to_json() for step in self.steps]
-        return {"schema_version": SCHEMA_VERSION, **asdict(self), "steps": steps}
+        unused = () if self.kind == "like" else ("like", "thread_safe")
+        fields = {name: value for name, value in asdict(self).items() if name not in unused}
+        return {"schema_version": SCHEMA_VERSION, **fields, "steps": steps}
 
     def save(self) -> Path:
         text = json.dumps(self.to_json(), indent=1) + "\n"

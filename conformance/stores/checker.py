@@ -68,7 +68,8 @@ class StoreChecker(Checker):
         self.possible.states.reverse()
 
     def fits(self, call: Call, answer: Any) -> bool:
-        return any(self.spec.agrees(call, answer, each) for each in self.possible.wanted(call))
+        results = (self.spec.outcomes(state, call) for state in self.possible.states)
+        return any(self.spec.agrees(call, answer, wanted) for each in results for _, wanted in each)
 
     def may_refuse(self, planned: Planned) -> bool:
         """An unusual id may be refused by any call but one that has already taken it, or a read
@@ -84,12 +85,16 @@ class StoreChecker(Checker):
         excused = called.struck and called.struck.fault.fails_calls
         if called.outcome is UNKNOWN or (excused and isinstance(called.outcome, Raised)):
             self.doubt(called.call)
-        elif isinstance(called.outcome, Raised):
+        elif isinstance(called.outcome, Raised) and not self._is_the_models_error(called):
             yield from self._check_error(called, called.outcome)
         elif called.planned.value == pools.UNSTORABLE:
             self.has_lost_track = True  # it took a value outside the protocol: nothing is promised
         else:
             yield from self._check_answer(called)
+
+    def _is_the_models_error(self, called: Called) -> bool:
+        could_be = self.spec.is_learnt and not self.may_refuse(called.planned)
+        return could_be and self.fits(called.call, called.outcome)
 
     def _check_answer(self, called: Called) -> Breaches:
         call, answer, is_write = called.call, called.outcome, self._is_write(called.call)
@@ -104,7 +109,7 @@ class StoreChecker(Checker):
             yield Violation(
                 blame(self.suspects), symptom, problem, gist="bad answer", is_final=True
             )
-        if is_write and isinstance(answer, Refused):
+        if is_write and isinstance(answer, Refused | Raised):
             self.suspect("failed-write-is-atomic")
         if takes_odd_id:
             self.keys[call.key] |= {call.op}
@@ -117,8 +122,15 @@ class StoreChecker(Checker):
         self.was_turned_away |= busy
         if not (busy or self.may_refuse(called.planned)):
             found = self.error_in(call.op, error, paged=call.paged)
+            if self.spec.is_learnt and isinstance(right := self.possible.wanted(call)[0], Refused):
+                found = replace(found, wanted=right.error)
             yield replace(found, is_final=self._is_relied_on(called))
-        elif self._is_write(call) and (busy or called.planned.awkward):
+            return
+        if self.spec.is_learnt and not busy and called.planned.value != pools.UNSTORABLE:
+            rule = "values-round-trip" if called.planned.value is not None else "ids-stay-apart"
+            refusal = f"{self.spec.describe(call)} with {error.type}"
+            self.tally.refused.setdefault((rule, f"{call.op} {error.type}"), refusal)
+        if self._is_write(call) and (busy or called.planned.awkward):
             self.doubt(call)  # a refused id, on the other hand, can have stored nothing
             if not busy:
                 self.suspect("failed-write-is-atomic")
@@ -130,9 +142,11 @@ class StoreChecker(Checker):
             self.note(each.planned)
             answer = each.outcome
             if isinstance(answer, Raised):
-                if not (each.may_be_busy and refusals.says_busy(answer)):
+                if each.planned.call.unusual or (each.may_be_busy and refusals.says_busy(answer)):
+                    answer = UNKNOWN
+                elif not self._could_raise(each, calls):
                     yield self.error_in(each.call.op, answer)
-                answer = UNKNOWN
+                    answer = UNKNOWN
             seen.append(Seen(each.call, answer, each.start, each.end))
         if any(each.outcome is UNKNOWN for each in calls):
             return  # one of them hung, and that is the next entry
@@ -140,6 +154,15 @@ class StoreChecker(Checker):
             self.exercised("no-hang")
         else:
             yield self._no_order_fits([each for each in seen if each.answer is not UNKNOWN])
+
+    def _could_raise(self, called: Called, calls: Sequence[Called]) -> bool:
+        """Whether the model raises the same error after some of the other calls."""
+        if not self.spec.is_learnt:
+            return False
+        trial = PossibleStates(self.spec)
+        trial.states = self.possible.states
+        others = (Seen(each.call) for each in calls if each is not called)
+        return trial.admit(Seen(called.call, called.outcome), *others)
 
     def error_in(self, doing: str, error: Raised, *, paged: bool = False) -> Violation:
         symptom, sign = f"{doing} raised {error.type}", signs.of_error(error)

@@ -26,10 +26,13 @@ from conformance.stores.spec import Call, Serials, Spec
 from conformance.stores.states import UNKNOWN
 lazy from conformance.stores.steps import STEPS
 
+_MOST_STATES = 8
+
 
 class StoreClient(Client):
     name = "storage"
     fresh_start = (Step("renew"),)
+    reveals_at_the_end = True  # by making the writes that empty a queue, say
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -71,6 +74,7 @@ class StoreClient(Client):
         """Whether it is a plain call that the subject has no right to refuse."""
         is_call = any(step.op == op.name for op in self.spec.ops)
         awkward = "value" in step.args and pools.is_awkward(step.args["value"])
+        is_call &= not self.spec.is_learnt  # its arguments may come from the last answer
         return is_call and not awkward and pools.must_accept_id(step.args.get("key", "a"))
 
     def _folded(self, steps: Scenario) -> Iterator[Step]:
@@ -83,7 +87,7 @@ class StoreClient(Client):
     def finish(self) -> None:
         if self.checker.was_turned_away:  # alone, it has no excuse
             self.shut()
-        self.look(is_told=False)
+        self.look(is_told=False, reveal=self.reveals_at_the_end)
         self.shut()
 
     # From steps to calls.
@@ -178,12 +182,23 @@ class StoreClient(Client):
         return unchanged and self.sandbox.running and not self.checker.fits(planned.call, got)
 
     def looks(self) -> list[Call]:
-        looks = self.spec.other_looks if self.other_reads else self.spec.looks
-        return [call for key in self.checker.keys for call in looks(self.state, key)]
+        keys = list(self.checker.keys)
+        if self.other_reads:
+            return [call for key in keys for call in self.spec.other_looks(self.state, key)]
+        return self.spec.every_look(self.checker.possible.states, keys)
 
-    def look(self, handle: str = MAIN, *, is_told: bool = True) -> None:
+    def revealing(self) -> list[Call]:
+        """The writes that would show the rest, in whichever state has the most to show."""
+        plans = (self.spec.revealing(each, self._serials) for each in self.checker.possible.states)
+        return max(plans, key=len)
+
+    def look(self, handle: str = MAIN, *, is_told: bool = True, reveal: bool = False) -> None:
         """Read back everything."""
         self.send([Planned(call, is_look=True) for call in self.looks()], handle)
+        if reveal or len(self.checker.possible.states) > 2:
+            self.send([Planned(call, is_look=True) for call in self.revealing()], handle)
+        if self.spec.is_learnt and len(self.checker.possible.states) > _MOST_STATES:
+            raise Abandoned  # no call tells them apart, and each fault would double them
         odd_ids = "ids-stay-apart" in self.checker.suspects
         self.record(Looked(scratch.strays(self.path) if odd_ids else (), is_told))
 

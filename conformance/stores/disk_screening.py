@@ -40,7 +40,7 @@ def screen(
 
     `states` has the model's state at each acknowledgement.
     """
-    looks = client.looks()
+    looks = client.looks() + client.revealing()
     readings = [_Trial(cut, states[cut.marks : cut.marks + 2], [looks]) for cut in cuts]
     readable, unreadable = _sort(client, readings)
     client.tally.points_tried[RULE] += len(readable) + len(unreadable)
@@ -92,10 +92,11 @@ async def _visit_each(
         answers = []
         for calls in visits:
             async with spec.connect(partial(opened, guest.subject.factory, path)) as subject:
-                answers += [
-                    plain(await spec.perform(subject, call, LentCaller())) for call in calls
-                ]
+                answers += [await guest.attempt(answer(subject, call)) for call in calls]
         return answers
+
+    async def answer(subject: Any, call: Call) -> Any:
+        return plain(await spec.perform(subject, call, LentCaller()))
 
     jobs = {}
     for path, image, visits in orders:

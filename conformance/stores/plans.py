@@ -18,7 +18,7 @@ class Planned:
 
     @property
     def awkward(self) -> bool:
-        return self.value is not None and pools.is_awkward(self.value)
+        return self.call.unusual or (self.value is not None and pools.is_awkward(self.value))
 
 
 def plan_step(

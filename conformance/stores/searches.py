@@ -8,7 +8,7 @@ from typing import Any
 from conformance.injection import disk
 from conformance.running.setup import Setup
 from conformance.search.searching import Search
-from conformance.stores import sweeps, wear
+from conformance.stores import programs, sweeps, wear
 from conformance.stores.faults import faults
 from conformance.stores.plans import writes
 from conformance.stores.spec import Spec
@@ -26,6 +26,8 @@ def searches(setup: Setup) -> Iterator[Search]:
     for op in writes(spec):
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
     yield replace(sweep("out of turn", _BASIC, sweeps.out_of_turn, wave=0), random=True)
+    if spec.is_learnt:
+        yield replace(sweep("programs", _BASIC, programs.play, wave=0), random=True)
     yield sweep("paging", "paging-is-exact", sweeps.paging)
     yield sweep("values", "values-round-trip", sweeps.values)
     yield sweep("ids", "ids-stay-apart", sweeps.ids)

@@ -6,14 +6,17 @@ each command, so it holds only plain data. Its model must share no logic with an
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
 from conformance.core.scenario import Scenario, Step
+from conformance.core.tracebacks import Raised
 from conformance.core.values import same, source
 from conformance.core.violations import Violation
+
+UNKNOWN = sentinel("UNKNOWN")  # the answer of a call that never ended
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Call:
     args: Mapping[str, Any] = field(default_factory=dict)
     paged: bool = False
     tests: str | None = None  # the rule to blame from here on, if the call itself is a disturbance
+    unusual: bool = False  # it has an argument that the subject may refuse
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,23 @@ class Spec[State](ABC):
     address: ClassVar[tuple[str, ...]] = ("key",)
 
     subscribes: bool = False
+
+    # It was learnt from a plain class, which may raise, and whose calls depend on earlier answers.
+    is_learnt: ClassVar[bool] = False
+
+    @property
+    def is_sync(self) -> bool:
+        """Whether the subject never meets an event loop, so that one back end is enough."""
+        return False
+
+    @classmethod
+    def before_opening(cls, like: type | None, thread_safe: bool) -> Self:
+        """The spec as far as the options tell it. This runs in the kit's own process."""
+        return cls()
+
+    def shaped_to(self, subject: Any) -> Self:
+        """With what can be seen of the subject without calling it."""
+        return self
 
     @classmethod
     async def fit(cls, subject: Any) -> Self:
@@ -145,6 +166,20 @@ class Spec[State](ABC):
     def outcomes(self, state: State, call: Call) -> Sequence[tuple[State, Any]]:
         """Every right result of a call, where the protocol allows more than that of `apply`."""
         return [self.apply(state, call)]
+
+    def explain(self, state: State, call: Call, answer: Any) -> Iterator[State]:
+        """Each state that the call may have left, if it gave this answer, which may be `UNKNOWN`."""
+        for after, wanted in () if isinstance(answer, Raised) else self.outcomes(state, call):
+            if answer is UNKNOWN or self.agrees(call, answer, wanted):
+                yield after
+
+    def every_look(self, states: Sequence[State], keys: Sequence[str]) -> list[Call]:
+        """The reads that show everything stored. The likeliest state comes first."""
+        return [call for key in keys for call in self.looks(states[0], key)]
+
+    def revealing(self, state: State, serials: Serials) -> list[Call]:
+        """Writes whose answers show what no read does, such as the items in a queue."""
+        return []
 
     def other_looks(self, state: State, key: str) -> list[Call]:
         """Reads to fall back on when those of `looks` are broken, if the protocol has any."""

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from conformance.stores.spec import UNKNOWN as UNKNOWN
 from conformance.stores.spec import Call, Spec
-
-UNKNOWN = sentinel("UNKNOWN")
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,7 @@ class PossibleStates:
             if seen.start > first_end:
                 continue
             rest = (*pending[:index], *pending[index + 1 :])
-            for after, wanted in self._spec.outcomes(state, seen.call):
-                if seen.answer is UNKNOWN or self._spec.agrees(seen.call, seen.answer, wanted):
-                    yield from self._orders(after, rest)
+            for after in self._spec.explain(state, seen.call, seen.answer):
+                yield from self._orders(after, rest)
             if seen.answer is UNKNOWN:
                 yield from self._orders(state, rest)

@@ -15,7 +15,7 @@ from conformance.checking.inspection.looking import why_unsafe
 from conformance.core.history import Checker
 from conformance.core.kinds import KINDS, closest_kind, missing_methods
 from conformance.core.scenario import Step
-from conformance.core.subject import UsageError
+from conformance.core.subject import Subject, UsageError
 from conformance.core.tracebacks import Raised
 from conformance.running.client import Client
 from conformance.running.setup import Setup
@@ -44,6 +44,9 @@ def identify(setup: Setup, backend: str) -> Setup:
     sandbox.virtual_time = False
     opener = _Opener(setup, sandbox)
     kind = setup.subject.kind or _kind_by_signature(setup.subject.factory)
+    if setup.subject.like:
+        kind = "like"
+        _unfitted(kind, setup.subject)  # a mistake in the model shows before anything is opened
     try:
         found = sandbox.run(_inspect, path := opener.new_path(), kind)
         if isinstance(found, _Unsafe):
@@ -81,6 +84,11 @@ def _kind_by_signature(factory: Any) -> str | None:
     )
 
 
+def _unfitted(kind: str, subject: Subject) -> Spec[Any]:
+    spec_class: type[Spec[Any]] = pkgutil.resolve_name(KINDS[kind].spec or "")
+    return spec_class.before_opening(subject.like, subject.thread_safe)
+
+
 async def _inspect(guest: Guest, path: Path, kind_name: str | None) -> tuple[str, Any] | str:
     """The kind and its fitted spec, or what the user must fix."""
     open_subject = partial(opened, guest.subject.factory, path)
@@ -96,20 +104,27 @@ async def _inspect(guest: Guest, path: Path, kind_name: str | None) -> tuple[str
         return "the factory returned None: `return` the subject, or `yield` it"
     kind = named or closest_kind(subject)
     if kind is None:
-        methods = "; ".join(f"{each.name}: {', '.join(each.methods)}" for each in KINDS.values())
-        return f"the factory returned a {name}: return an object with one of these sets ({methods})"
+        known = (each for each in KINDS.values() if each.methods)
+        methods = "; ".join(f"{each.name}: {', '.join(each.methods)}" for each in known)
+        fix = f"pass like= a model of it, or return an object with one of these sets ({methods})"
+        return f"the factory returned a {name}: {fix}"
     if missing := missing_methods(kind, subject):
         lacked = ", ".join(f"{method}()" for method in missing)
         return f"{name} lacks {lacked}, which a {kind.name} needs: add that, or name the right kind"
     if kind.spec is None:
         return kind.name, None
-    spec_class: type[Spec[Any]] = pkgutil.resolve_name(kind.spec)
+    try:
+        shaped = _unfitted(kind.name, guest.subject).shaped_to(subject)
+    except UsageError as error:
+        return str(error)
     await close_handle(guest, "first")
-    if danger := await why_unsafe(guest, spec_class(), path):
+    if danger := await why_unsafe(guest, shaped, path):
         return _Unsafe(danger)
+    if shaped.is_learnt:
+        return kind.name, shaped
     handle = guest.handles["first"] = Handle(guest, open_subject(**extra))
     failure = await handle.ready()
-    spec = failure if failure else await guest.attempt(spec_class.fit(handle.subject))
+    spec = failure if failure else await guest.attempt(shaped.fit(handle.subject))
     if isinstance(spec, Raised):
         return (
             spec.text

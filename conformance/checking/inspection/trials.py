@@ -57,7 +57,7 @@ def _require_async(setup: Setup, trial: Client) -> None:
 
 def _inspect_storage(setup: Setup, sandbox: Sandbox) -> Setup:
     class Inspector(StoreClient):
-        keeps_files = False
+        keeps_files = reveals_at_the_end = False
 
         def finish(self) -> None:
             super().finish()
@@ -102,6 +102,8 @@ def _require_empty(setup: Setup, sandbox: Sandbox) -> None:
 
 
 def why_not_on_trio(setup: Setup, on_asyncio: Client) -> str | None:
+    if setup.spec and setup.spec.is_sync:
+        return "it is sync, so it meets no event loop"
     sandbox = Sandbox(
         setup.subject, "trio", forked=not setup.cannot_fork, patience=5 + 20 * setup.slowest_call
     )

@@ -74,8 +74,7 @@ class FollowedAtOnce(Entry):
         later = [
             Seen(each.call, each.outcome, turn, turn) for turn, each in enumerate(self.calls, 1)
         ]
-        raised = any(isinstance(each.outcome, Raised) for each in self.calls)
-        if not raised and checker.possible.admit(victim, *later):
+        if checker.possible.admit(victim, *later):
             for each in self.calls:
                 checker.note(each.planned)
         else:

@@ -1,0 +1,54 @@
+"""Pickling a user's values, even if their classes were made inside a function."""
+
+import gc
+import io
+import pickle
+import sys
+from functools import reduce
+from types import FunctionType
+from typing import Any
+
+_UNNAMED: dict[int, Any] = {}  # classes and functions that no import finds, by address
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType) and not _is_importable(value):
+            _UNNAMED[id(value)] = value
+            return _at_address, (id(value),)
+        return NotImplemented
+
+
+def freeze(value: Any, *, canonical: bool = False) -> bytes:
+    """`canonical` bytes do not depend on which parts are one object, so they can be compared."""
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.fast = canonical
+    pickler.dump(value)
+    return file.getvalue()
+
+
+thaw = pickle.loads
+
+
+def _is_importable(value: Any) -> bool:
+    module, names = sys.modules.get(value.__module__), value.__qualname__.split(".")
+    found = reduce(lambda holder, name: getattr(holder, name, None), names, module)
+    return found is value or value.__module__ == "builtins"
+
+
+def _at_address(address: int) -> Any:
+    """A fork has all that its parent had, at the same addresses."""
+    if address not in _UNNAMED:
+        _UNNAMED.update({id(each): each for each in _classes() if id(each) == address})
+    if address not in _UNNAMED:
+        _UNNAMED.update({id(each): each for each in gc.get_objects() if id(each) == address})
+    return _UNNAMED[address]
+
+
+def _classes() -> set[type]:
+    found, waiting = set[type](), [object]
+    while waiting:
+        new = set(type.__subclasses__(waiting.pop())) - found
+        found |= new
+        waiting += new
+    return found

@@ -1,0 +1,275 @@
+"""The `Spec` for a model, by which every fault and sweep applies to it."""
+
+import inspect
+from annotationlib import Format
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, ClassVar, Self
+
+from conformance.core.scenario import Step, step
+from conformance.core.subject import UsageError
+from conformance.core.tracebacks import Raised
+from conformance.protocols import frameworks
+from conformance.protocols.like import answers, driver
+from conformance.protocols.like.arguments import Given, build, choices_for, safe
+from conformance.protocols.like.calls import Planner
+from conformance.protocols.like.copies import freeze, thaw
+from conformance.protocols.like.model import Raises, State
+from conformance.protocols.like.shapes import Method
+from conformance.protocols.like.study import study
+from conformance.running.client import Abandoned
+from conformance.stores import pools
+from conformance.stores.spec import Call, Caller, Op, Serials, Spec
+from conformance.stores.states import UNKNOWN
+
+_AGAIN = "(again)"  # a step's argument: the method's last call once more
+_NO_READ = "(no read)"  # sweeps need a read, and a queue may have none
+
+
+@dataclass(frozen=True)
+class LikeSpec(Spec[State]):
+    """A step is named after its method, with brackets, as a method may be called `cancel`."""
+
+    noun = "store"
+    is_learnt = True
+
+    model: type = object
+    thread_safe: bool = False
+    sync: tuple[str, ...] = ()  # the subject's methods that are
+    all_sync: bool = False
+
+    def __reduce__(self) -> Any:
+        return _spec_from, (freeze((type(self), vars(self))),)
+
+    @classmethod
+    def before_opening(cls, like: type | None, thread_safe: bool) -> Self:
+        assert like
+        study(like)
+        return cls(like, thread_safe)
+
+    def shaped_to(self, subject: Any) -> Self:
+        """Says what the subject lacks. It calls nothing."""
+        subject, methods = self.adapt(subject), self._planner.model.methods
+        for method in methods.values():
+            self._require(subject, method)
+        sync = tuple(name for name in methods if not _is_async(getattr(subject, name)))
+        return replace(self, sync=sync, all_sync=len(sync) == len(methods))
+
+    @property
+    def is_sync(self) -> bool:
+        return self.all_sync
+
+    def _require(self, subject: Any, method: Method) -> None:
+        own, model = f"{type(subject).__name__}.{method.name}()", self.model.__name__
+        if not callable(function := getattr(subject, method.name, None)):
+            raise UsageError(
+                f"{type(subject).__name__} lacks {method.name}(), which {model} has: add it, or "
+                f"leave it out with `{method.name} = None` in a subclass of {model}"
+            )
+        names = [each.name for each in method.parameters if each.name != method.rest]
+        try:
+            signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+            signature.bind(*names[: method.positional], **dict.fromkeys(names[method.positional :]))
+        except ValueError:  # it is written in C
+            pass
+        except TypeError as error:
+            problem = f"{own} cannot be called as {model}.{method.name}() is ({error})"
+            raise UsageError(f"{problem}: give both the same parameters") from None
+
+    def adapt(self, subject: Any) -> Any:
+        """An object with the model's methods, where the real interface has another shape."""
+        return subject
+
+    def connect(  # type: ignore[override]
+        self, open_subject: Callable[..., AbstractAsyncContextManager[Any]]
+    ) -> AbstractAsyncContextManager[Any]:
+        if self.is_sync:
+            return driver.on_a_thread(open_subject(), shared=self.thread_safe)
+        return open_subject()
+
+    @property
+    def modelled(self) -> type:
+        """The model, less any optional methods that the subject lacks."""
+        return self.model
+
+    @property
+    def _planner(self) -> Planner:
+        return study(self.modelled).planner
+
+    def _method(self, op: str) -> Method:
+        return self._planner.model.methods[op.removesuffix("()")]
+
+    @property
+    def ops(self) -> Sequence[Op]:
+        return _ops(self.modelled)
+
+    @property
+    def warm_up(self) -> tuple[Step, ...]:  # type: ignore[override]
+        return tuple(step(f"{name}()") for name in study(self.modelled).warm_up)
+
+    @property
+    def contenders(self) -> Sequence[Step]:
+        write = self.warm_up[0]
+        others = [step(op.name) for op in self.ops if op.writes and op.name != write.op]
+        return write.but(**{_AGAIN: True}), write, *others[:2]
+
+    @property
+    def not_applicable(self) -> Mapping[str, str]:
+        reasons = {
+            "paging-is-exact": "a model marks no pages: a wrong one breaks reads-match-writes",
+            "cost-stays-flat": "a model marks no appends",
+        }
+        roles, methods = self._planner.roles, self._planner.model.methods.values()
+        shapes = [shape for method in methods for shape in method.walk()]
+        if not any(map(roles.is_id, shapes)):
+            reasons["ids-stay-apart"] = "no argument is a string that names something"
+        if not any(map(roles.is_payload, shapes)):
+            reasons["values-round-trip"] = "no argument is only stored and given back"
+        if self.sync:
+            reasons["loop-stays-free"] = f"{self.sync[0]}() is sync"
+        if self.is_sync:
+            reasons |= dict.fromkeys(("cancel-is-atomic", "cancel-passes-through"), "it is sync")
+        if self.is_sync and not self.thread_safe:
+            reasons["concurrent-calls-serialize"] = "it is sync: thread_safe=True shares a handle"
+        return reasons
+
+    def empty(self) -> State:
+        return self._planner.model.empty()
+
+    def resolve(
+        self, state: State, op: str, args: Mapping[str, Any], serials: Serials
+    ) -> list[Call]:
+        if op == _NO_READ:
+            return []
+        method, how = self._method(op), {"key": args["key"]}
+        if "value" in args and not pools.is_filler(args["value"]):
+            how["value"] = args["value"]
+        if not any(how["key"] in family for family in pools.ID_FAMILIES):
+            how["key"] = safe(how["key"])
+        choices = {s.name: c for s in method.parameters if (c := args.get(_in_steps(s.name)))}
+        call = self._planner.telling(state, method, choices, serials.next("call"), **how)
+        if args.get(_AGAIN):
+            call = self._planner.again(state, method, call, serials.next("call"))
+        return [call] if call else []
+
+    def apply(self, state: State, call: Any) -> tuple[State, Any]:
+        return next(iter(self.outcomes(state, call)), (state, None))
+
+    def outcomes(self, state: State, call: Any) -> Sequence[tuple[State, Any]]:
+        return self._planner.model.results(state, call)
+
+    def explain(self, state: State, call: Call, answer: Any) -> Iterator[State]:
+        if not (outcomes := self.outcomes(state, call)):
+            raise Abandoned  # a fault or a race has led to a call of which nothing is promised
+        for after, wanted in outcomes:
+            if answer is UNKNOWN:
+                yield after
+                continue
+            for bound in _readings(answer, wanted, after.bound):
+                if bound is after.bound:
+                    yield after
+                elif (learnt := replace(after, bound=bound)).keeps_keys_apart():
+                    yield learnt
+
+    def agrees(self, call: Call, got: Any, wanted: Any) -> bool:
+        return bool(_readings(got, wanted, {}))
+
+    def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
+        if self.agrees(call, got, wanted):
+            return got, wanted  # it is a repeated id that is wrong, so the stand-in has to show
+        return answers.side_by_side(got, wanted)
+
+    def looks(self, state: State, key: str) -> list[Call]:
+        return self.every_look([state], [key])
+
+    def every_look(self, states: Sequence[State], keys: Sequence[str]) -> list[Call]:
+        return list(self._planner.looks(states)) if keys else []
+
+    def revealing(self, state: State, serials: Serials) -> list[Call]:
+        return list(self._planner.drain(state, iter(lambda: serials.next("call"), None)))
+
+    def perform(self, subject: Any, call: Any, caller: Caller) -> Awaitable[Any]:
+        return driver.perform(subject, self.adapt, self._method(call.op), call, caller)
+
+    def describe(self, call: Call) -> str:
+        method = self._method(call.op)
+        shown = {
+            name: answers.brief(answers.flatten(build(each, _for_a_report)))
+            for name, each in call.args.items()
+        }
+        texts = [shown.pop(each.name) for each in method.parameters[: method.positional]]
+        texts += [f"*{shown.pop(method.rest)}"] if method.rest else []
+        return f"{method.name}({', '.join([*texts, *map('='.join, shown.items())])})"
+
+
+@dataclass(frozen=True)
+class FrameworkSpec(LikeSpec):
+    """A framework's protocol: a model, and an adapter that gives a subject the model's methods."""
+
+    like: ClassVar[type]
+    interface: ClassVar[str]  # whose documentation makes the promises
+    needs: ClassVar[tuple[str, str, str] | None] = None  # a distribution, since and before
+
+    @classmethod
+    def before_opening(cls, like: type | None, thread_safe: bool) -> Self:
+        if cls.needs:
+            frameworks.require_version(*cls.needs)
+        return cls(cls.like, thread_safe)
+
+    def promise(self, rule: str, call: Call | None) -> str:
+        return frameworks.IMPLIED.get(rule, f"documented: {self.interface}")
+
+
+@cache
+def _spec_from(pickled: bytes) -> LikeSpec:
+    cls, fields = thaw(pickled)
+    spec: LikeSpec = cls(**fields)
+    return spec
+
+
+@cache
+def _ops(model: type) -> list[Op]:
+    planner, first = study(model).planner, study(model).warm_up[0]
+    ops = []
+    for name, method in planner.model.methods.items():
+        habits = planner.habits[name]
+        choices = {_in_steps(each.name): choices_for(each) for each in method.parameters}
+        choices |= {_AGAIN: [False, True]} if habits.writes else {}
+        has_room = name == first or any(map(planner.roles.is_payload, method.walk()))
+        ops.append(
+            Op(f"{name}()", choices, habits.writes, habits.writes and has_room, habits.overwrites)
+        )
+    return ops + [Op(_NO_READ)] * all(op.writes for op in ops)
+
+
+def _in_steps(parameter: str) -> str:
+    return f"{parameter}_" if parameter in ("key", "value", "sample") else parameter
+
+
+def _is_async(function: Any) -> bool:
+    """A decorator's plain wrapper round an async method returns an awaitable all the same."""
+    return any(
+        inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)
+        for each in (function, inspect.unwrap(function))
+    )
+
+
+def _readings(got: Any, wanted: Any, bound: answers.Bound) -> list[answers.Bound]:
+    if isinstance(got, Raised) or isinstance(wanted, Raises):
+        both = isinstance(got, Raised) and isinstance(wanted, Raises)
+        return [bound] if both and wanted.qualified in got.classes else []
+    try:
+        return answers.readings(got, wanted, bound)
+    except answers.TooAmbiguous:
+        raise Abandoned from None
+
+
+def _for_a_report(part: Any) -> Any:
+    return answers.restored(part.value) if isinstance(part, Given) else _AnObject()
+
+
+class _AnObject:
+    def __repr__(self) -> str:
+        return "object()"

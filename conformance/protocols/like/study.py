@@ -1,0 +1,364 @@
+"""Playing with the model alone, to learn what the author of a spec would know.
+
+The model is cheap and pure, so each question is settled by an experiment. The experiments are the
+same every time, since a replay's steps mean what they do only in the light of the answers.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from typing import Any
+
+from conformance.core.subject import UsageError
+from conformance.protocols.like.answers import flatten, parts
+from conformance.protocols.like.arguments import Choices, Roles, choices_for
+from conformance.protocols.like.calls import Habits, Planner
+from conformance.protocols.like.freedoms import Chosen
+from conformance.protocols.like.model import Model, ModelBug, ModelCall, State
+from conformance.protocols.like.shapes import Method, Shape, method_names, method_of
+
+_WALKS, _WALK_LENGTH = 12, 24
+_MARKS = {"text": ("a", "zq"), "int": (1, 7919), "float": (1.0, 7919.5)}
+
+
+@dataclass(frozen=True)
+class Study:
+    planner: Planner
+    warm_up: Sequence[str]  # methods
+
+
+@dataclass(frozen=True, eq=False)
+class _Move:
+    before: State
+    method: Method
+    choices: Choices
+    call: ModelCall
+    after: State
+    answer: Any
+
+    @property
+    def changed(self) -> bool:
+        return not self.after.holds_same(self.before)
+
+
+@cache
+def study(cls: type) -> Study:
+    model = Model(cls, {name: method_of(cls, name) for name in method_names(cls)})
+    if not model.methods:
+        raise UsageError(f"{cls.__name__} has no public method: give `like` one for each operation")
+    planner = Planner(model, alone=True)
+    planner = replace(planner, roles=Roles(sources=_sources(planner)))
+    planner = _with_writes(planner, list(_walks(planner)))
+    planner = replace(planner, roles=replace(planner.roles, payloads=_payloads(planner)))
+    moves = list(_walks(planner))
+    _require_sound(planner, moves)
+    planner = _with_writes(planner, moves)
+    warm_up = _warm_up(planner)
+    return Study(replace(_with_views(planner, warm_up, moves), alone=False), warm_up)
+
+
+def _move(
+    planner: Planner, state: State, method: Method, serial: int, choices: Choices = {}, **how: Any
+) -> _Move | None:
+    if call := planner.telling(state, method, choices, serial, **how):
+        return _Move(state, method, choices, call, *planner.model.results(state, call)[0])
+    return None
+
+
+def _play(planner: Planner, state: State, names: Sequence[str], start: int = 1) -> list[_Move]:
+    moves = []
+    for serial, name in enumerate(names, start):
+        if move := _move(planner, state, planner.model.methods[name], serial):
+            moves.append(move)
+            state = move.after
+    return moves
+
+
+def _after(planner: Planner, names: Sequence[str]) -> State:
+    moves = _play(planner, planner.model.empty(), names)
+    return moves[-1].after if moves else planner.model.empty()
+
+
+def _walks(planner: Planner) -> Iterator[_Move]:
+    """Random programs, in which each method has its turn."""
+    dice, methods = random.Random(0), list(planner.model.methods.values())
+    for _ in range(_WALKS):
+        state = planner.model.empty()
+        for serial in range(1, max(_WALK_LENGTH, 4 * len(methods))):
+            method = dice.choice(methods)
+            varied = [each for each in method.parameters if dice.random() < 0.35]
+            choices = {each.name: dice.choice(choices_for(each)) for each in varied}
+            if move := _move(planner, state, method, serial, choices):
+                yield move
+                state = move.after
+
+
+def _require_sound(planner: Planner, moves: Sequence[_Move]) -> None:
+    name = planner.model.cls.__name__
+    for move, repeated in zip(moves, _walks(planner), strict=False):
+        if repr(move.answer) != repr(repeated.answer):
+            raise ModelBug(
+                f"{name} is not deterministic: after the same calls {move.method.name}() gave "
+                f"{move.answer!r:.80}, then {repeated.answer!r:.80}. Use conformance.chosen() for "
+                "an id or a time, and keep all data on `self`"
+            )
+
+
+def _sources(planner: Planner) -> dict[str, Any]:
+    """The places that take only what has been returned, and where that comes from."""
+    methods = planner.model.methods.values()
+    offered = {each.of for m in methods for each in m.returns.walk() if each.sort == "new"}
+    sources = {
+        s.slot: s.of for m in methods for s in m.walk() if s.sort == "new" and s.of in offered
+    }
+    while True:
+        # A NewType that only comes back after a caller has supplied it cannot wait to be returned.
+        trial = replace(planner, roles=Roles(sources=sources))
+        moves = list(_walks(trial)) if sources else []
+        seen = {source for move in moves for source in move.after.memory.returned}
+        if not (lacking := [source for source in sources.values() if source not in seen]):
+            break
+        sources = {slot: source for slot, source in sources.items() if source != lacking[0]}
+    state = _after(trial, [*planner.model.methods])
+    states = [
+        state,
+        *(
+            move.after
+            for move in moves[:40] or _play(trial, trial.model.empty(), [*planner.model.methods])
+        ),
+    ]
+    for method in methods:
+        for shape in method.walk():
+            could_be_id = shape.sort in ("text", "int") or shape.of.__class__ is type
+            if could_be_id and not shape.inner and shape.slot not in sources:
+                found = (_looked_up(trial, each, method, shape) for each in states)
+                sources |= {shape.slot: source} if (source := next(filter(None, found), 0)) else {}
+    return sources
+
+
+def _looked_up(planner: Planner, state: State, method: Method, shape: Shape) -> str | None:
+    """The method whose `chosen()` this place takes, if the model compares it with one."""
+    matches = []
+
+    class Spy(Chosen):
+        def __eq__(self, other: object) -> bool:
+            same = isinstance(other, Chosen) and vars(self) == vars(other)
+            matches.extend([self.method] * same)
+            return same
+
+        def __deepcopy__(self, _: object) -> Spy:
+            return self
+
+        __hash__ = Chosen.__hash__
+
+    for source, values in state.memory.returned.items():
+        for each in values[:3] if isinstance(source, str) else ():
+            forced = {shape.slot: Spy(**vars(each))}
+            try:
+                planner.call(state, method, {}, 0, forced=forced)
+            except ModelBug:
+                return None
+            if matches:
+                return matches[0]
+    return None
+
+
+def _with_writes(planner: Planner, moves: Sequence[_Move]) -> Planner:
+    habits = {}
+    for name, method in planner.model.methods.items():
+        # A method may change something only in a few states, or for a few arguments.
+        own = [each for each in moves if each.method is method]
+        trials = [*own, *_variations(planner, method, moves[5 :: len(moves) // 8 + 1])]
+        changing = [each for each in trials if each.changed]
+        writes = any(_shows(planner, each) for each in changing[:12])
+        steering = {each.name for each in method.parameters if not planner.roles.is_payload(each)}
+        needed = (each.choices for each in changing if each not in own and each.choices)
+        useful = [choices for choices in needed if choices.keys() <= steering]
+        by_text = {repr(each): each for each in useful}
+        knacks = [by_text[text] for text, _ in Counter(map(repr, useful)).most_common(6)]
+        habits[name] = Habits(writes, writes and any(map(_takes_away, changing)), knacks)
+    return replace(planner, habits=habits)
+
+
+def _variations(planner: Planner, method: Method, moves: Sequence[_Move]) -> Iterator[_Move]:
+    """Each choice for each parameter, in the states where the plainest call changes nothing."""
+    plain = replace(planner, habits={})
+    for state in (move.after for move in moves):
+        if (move := _move(plain, state, method, 500)) and move.changed:
+            yield move
+            continue
+        for shape in method.parameters:
+            for choice in choices_for(shape)[1:]:
+                yield from filter(None, [_move(plain, state, method, 500, {shape.name: choice})])
+
+
+def _shows(planner: Planner, move: _Move) -> bool:
+    """Whether a change alters any later answer. A read may fill a cache, or a defaultdict."""
+    if move.call.serial and repr(move.answer) == "None" and not move.method.returns.inner:
+        return True  # it has nothing to tell, so it is there for its effect
+    plain, names = replace(planner, habits={}), [*planner.model.methods]
+    for first in range(len(names)):
+        program = names[first:] + names
+        answers = (
+            [
+                each.answer
+                for each in _play(plain, replace(state, memory=move.after.memory), program, 600)
+            ]
+            for state in (move.before, move.after)
+        )
+        if len(set(map(repr, answers))) > 1:
+            return True
+    again = planner.model.results(move.after, move.call)
+    return not again or repr(again[0][1]) != repr(move.answer) or _has_own_stand_in(move)
+
+
+def _has_own_stand_in(move: _Move) -> bool:
+    return bool(move.after.snapshot.stand_ins - move.before.snapshot.stand_ins)
+
+
+def _takes_away(move: _Move) -> bool:
+    before, after = (
+        {each for each in state.snapshot.contents if isinstance(each, str | bytes | Chosen)}
+        for state in (move.before, move.after)
+    )
+    return not before <= after or _size(move.after) < _size(move.before)
+
+
+def _size(state: State) -> int:
+    held = (each for each in state.snapshot.contents if not isinstance(each, str | bytes | type))
+    return sum(len(each) for each in held if hasattr(each, "__len__"))
+
+
+def _payloads(planner: Planner) -> frozenset[str]:
+    """The places whose value comes back in answers, and alters nothing else in them."""
+    names = [*planner.model.methods]
+    reads = [name for name in names if not planner.habits[name].writes]
+    later = [*reads, *(each for name in names if name not in reads for each in (name, *reads))] * 4
+    found = set()
+    for place, (name, method) in enumerate(planner.model.methods.items()):
+        start = _after(planner, [*names[:place] * 2, name])
+        for shape in method.walk() if planner.habits[name].writes else ():
+            marks = _MARKS.get(shape.sort) or (shape.sort == "samples" and shape.values[:2]) or ()
+            if len(marks) < 2 or shape.slot in planner.roles.sources or "[key]" in shape.slot:
+                continue
+            usual, other = (repr(flatten(each)) for each in marks)
+            stories = []
+            for mark in marks:
+                move = _move(planner, start, method, 700, forced={shape.slot: mark})
+                # The mark is kept out of the memory, so that later calls are the same in both.
+                state = replace(move.after, memory=_unmarked(move)) if move else start
+                moves = [*filter(None, [move]), *_play(planner, state, later, 701)]
+                stories.append(repr([each.answer for each in moves]))
+            is_opaque = len({story.replace(other, usual) for story in stories}) == 1
+            if is_opaque and stories[0] != stories[1]:
+                found.add(shape.slot)
+    return frozenset(found)
+
+
+def _unmarked(move: _Move) -> Any:
+    return replace(move.after.memory, addresses=move.before.memory.addresses)
+
+
+def _warm_up(planner: Planner) -> list[str]:
+    """Writes that leave some of every kind of data, so that each other write has work to do."""
+    methods, empty = planner.model.methods, planner.model.empty()
+    writes = [name for name in methods if planner.habits[name].writes]
+
+    def working(state: State) -> dict[str, _Move]:
+        moves = {name: _move(planner, state, methods[name], 800) for name in writes}
+        return {name: move for name, move in moves.items() if move and move.changed}
+
+    if not (openers := working(empty)):
+        raise UsageError(
+            f"no call was found that changes a new {planner.model.cls.__name__}: if its writes "
+            "need particular arguments, annotate those as Annotated[T, strategy]"
+        )
+    first = max(openers, key=lambda name: any(map(planner.roles.is_payload, methods[name].walk())))
+    names = [first]
+    ever = set(working(_after(planner, names)))
+    for name in writes * 2:
+        if name not in names and (move := working(_after(planner, names)).get(name)):
+            enabled = working(move.after).keys() - ever - {first}
+            adds = _size(move.after) > _size(move.before) and not _takes_away(move)
+            if enabled or adds:
+                names.append(name)
+                ever |= enabled
+    return names + [first] * (not ever <= working(_after(planner, names)).keys())
+
+
+def _with_views(planner: Planner, warm_up: Sequence[str], moves: Sequence[_Move]) -> Planner:
+    full = _after(planner, [*warm_up] * 7)
+    habits = {}
+    for name, method in planner.model.methods.items():
+        habits[name] = replace(planner.habits[name], views=_views(planner, full, method))
+    planner = replace(planner, habits=habits)
+    shown = {repr(part) for call in planner.looks([full]) for part in _told(planner, full, call)}
+    changes = ([m for m in moves if m.changed and m.method.name == name][:5] for name in habits)
+    is_hidden = any(sum(_is_unseen(planner, m) for m in some) * 2 > len(some) for some in changes)
+    richest = {}
+    for name, method in planner.model.methods.items():
+        if habits[name].writes and (move := _move(planner, full, method, 900)):
+            told = [part for part in _told(planner, full, move.call) if not _is_new(part, 900)]
+            has_news = any(
+                isinstance(each, str | bytes) and repr(each) not in shown for each in told
+            )
+            varies = len({repr(each.answer) for each in moves if each.method is method}) > 1
+            if has_news or (is_hidden and varies):
+                habits[name] = replace(habits[name], reveals=_runs_dry(planner, full, move.call))
+                richest[name] = has_news, len(told)
+    # A pop must come before a clear, which would leave it nothing to show.
+    order = sorted(habits, key=lambda name: richest.get(name, (False, 0)), reverse=True)
+    return replace(planner, habits={name: habits[name] for name in order})
+
+
+def _told(planner: Planner, state: State, call: ModelCall) -> list[Any]:
+    return list(parts(planner.model.results(state, call)[0][1]))
+
+
+def _is_new(part: Any, serial: int) -> bool:
+    return isinstance(part, Chosen) and part.call == serial
+
+
+def _is_unseen(planner: Planner, move: _Move) -> bool:
+    """Whether no read tells the state after a write from the one before it."""
+    results, both = planner.model.results, (move.before, move.after)
+    return planner.habits[move.method.name].writes and all(
+        len({repr(results(state, call)[0][1]) for state in both}) == 1
+        for call in planner.looks(both)
+    )
+
+
+def _runs_dry(planner: Planner, state: State, call: ModelCall) -> int:
+    """How often to repeat a call: once if it goes on changing things for ever, as a counter does."""
+    for serial in count(901):
+        results = planner.model.results(state, replace(call, serial=serial))
+        if not results or results[0][0].holds_same(state):
+            return 1000
+        if serial > 960:
+            break
+        state = results[0][0]
+    return 1
+
+
+def _views(planner: Planner, full: State, method: Method) -> list[Choices]:
+    """The choices with which a method's answer is longest, for each option that it must be given."""
+
+    def length(choices: Choices) -> int:
+        call = planner.call(full, method, choices, 0)
+        return len(_told(planner, full, call)) if call and not call.unusual else -1
+
+    best: Choices = {}
+    for shape in method.parameters:
+        if any(each.sort in ("int", "float", "samples", "options") for each in shape.walk()):
+            # Later numbers are relative to the state, and the last fixed one is the largest.
+            fixed = choices_for(shape)[: 7 + shape.optional if shape.sort != "samples" else None]
+            tries = [{**best, shape.name: each} for each in fixed]
+            longest = max(map(length, tries))
+            if length(best) < longest:
+                best = [each for each in tries if length(each) == longest][-1]
+    required = [each for each in method.parameters if each.sort == "options" and not each.optional]
+    others = [{**best, each.name: choice} for each in required for choice in choices_for(each)]
+    return others[:6] or [best]

@@ -1,0 +1,61 @@
+"""Strands' `Storage`: bytes under keys.
+
+Left open: whether a key is opaque or tidied like a path, and whether one key may be a folder of
+another. `search` and `namespace` are not called, and `list` is always given its argument.
+"""
+
+import builtins
+
+from conformance.protocols.like.freedoms import assume
+from conformance.protocols.like.spec import FrameworkSpec
+
+
+class Storage:
+    def __init__(self) -> None:
+        self.data: dict[str, bytes] = {}
+
+    def write(self, key: str, data: bytes) -> None:
+        self._assume_plain(key)
+        self.data[key] = data
+
+    def read(self, key: str) -> bytes | None:
+        self._assume_plain(key)
+        return self.data.get(key)
+
+    def delete(self, key: str) -> None:
+        self._assume_plain(key)
+        self.data.pop(key, None)
+
+    def list(self, query: str, /) -> builtins.list[str]:
+        assume(not query or _is_tidy(query.removesuffix("/")))
+        return sorted(key for key in self.data if key.startswith(query))
+
+    def _assume_plain(self, key: str) -> None:
+        nested = (key.startswith(f"{each}/") or each.startswith(f"{key}/") for each in self.data)
+        assume(_is_tidy(key) and not any(nested))
+
+
+def _is_tidy(key: str) -> bool:
+    return {"", ".", ".."}.isdisjoint(key.split("/"))
+
+
+class _ByPosition:
+    """Strands names no argument when it calls a storage, so a storage may call them anything."""
+
+    def __init__(self, storage: object) -> None:
+        self._storage = storage
+
+    def __getattr__(self, name: str) -> object:
+        method = getattr(self._storage, name)
+
+        async def call(*args: object, **named: object) -> object:
+            return await method(*args, *named.values())
+
+        return call
+
+
+class StrandsStorageSpec(FrameworkSpec):
+    noun, like, interface = "storage", Storage, "strands.storage.Storage"
+
+    def adapt(self, subject: object) -> object:
+        return _ByPosition(subject)

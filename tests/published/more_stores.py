@@ -1,0 +1,77 @@
+"""The first-party stores of five frameworks, each from a bare factory.
+
+Each imports its framework when it is called, so that a check pays for only one.
+"""
+
+from contextlib import asynccontextmanager
+
+
+def langgraph_memory(path):
+    from langgraph.store.memory import InMemoryStore
+
+    return InMemoryStore()
+
+
+@asynccontextmanager
+async def langgraph_async_sqlite(path):
+    from langgraph.store.sqlite.aio import AsyncSqliteStore
+
+    async with AsyncSqliteStore.from_conn_string(str(path / "db")) as store:
+        await store.setup()
+        yield store
+
+
+def langgraph_sqlite(path):
+    from langgraph.store.sqlite import SqliteStore
+
+    with SqliteStore.from_conn_string(str(path / "db")) as store:
+        store.setup()
+        yield store
+
+
+def strands_memory(path):
+    from strands.storage import InMemoryStorage
+
+    return InMemoryStorage()
+
+
+def strands_files(path):
+    from strands.storage import LocalFileStorage
+
+    return LocalFileStorage(str(path))
+
+
+def a2a_memory(path):
+    from a2a.server.tasks import InMemoryTaskStore
+
+    return InMemoryTaskStore()
+
+
+async def a2a_database(path):
+    from a2a.server.tasks import DatabaseTaskStore
+    from sqlalchemy.ext.asyncio import create_async_engine
+
+    engine = create_async_engine(f"sqlite+aiosqlite:///{path}/db")
+    try:
+        await (store := DatabaseTaskStore(engine)).initialize()
+        yield store
+    finally:
+        await engine.dispose()
+
+
+def claude_memory(path):
+    from claude_agent_sdk import InMemorySessionStore
+
+    return InMemorySessionStore()
+
+
+def agent_framework_memory(path):
+    from agent_framework import InMemoryCheckpointStorage
+
+    return InMemoryCheckpointStorage()
+
+
+def agent_framework_files(path):
+    from agent_framework import FileCheckpointStorage
+
+    return FileCheckpointStorage(path)
