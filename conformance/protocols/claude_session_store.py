@@ -94,7 +94,15 @@ class _Calls:
         return [_listed(each) for each in await self.store.list_sessions(project_key)]
 
     async def list_session_summaries(self, project_key: str) -> Any:
+        listing = (
+            []
+            if _lacks(self.store, "list_sessions")
+            else await self.store.list_sessions(project_key)
+        )
+        times = {each["session_id"]: each["mtime"] for each in listing}
         summaries = await self.store.list_session_summaries(project_key)
+        if any(each["mtime"] < times.get(each["session_id"], 0) for each in summaries):
+            return "a summary with an older mtime than its session, which the SDK takes for stale"
         return [(*_listed(each), each["data"].get("custom_title")) for each in summaries]
 
     async def delete(self, **key: Any) -> None:

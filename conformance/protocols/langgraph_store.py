@@ -1,7 +1,7 @@
 """LangGraph's `BaseStore`, its long-term memory.
 
-Left open: the order of results, whether an emptied namespace is still listed, and what a filter does
-with a missing, nested or mixed field. Times, `ttl`, `query` and batches are not checked.
+Left open: the order of results, whether an emptied namespace is still listed, and what a filter
+does with a missing, nested or mixed field. Times, `ttl`, `query` and batches are not checked.
 """
 
 from dataclasses import dataclass, replace

@@ -130,7 +130,7 @@ class StoreChecker(Checker):
             rule = "values-round-trip" if called.planned.value is not None else "ids-stay-apart"
             refusal = f"{self.spec.describe(call)} with {error.type}"
             self.tally.refused.setdefault((rule, f"{call.op} {error.type}"), refusal)
-        if self._is_write(call) and (busy or called.planned.awkward):
+        if self._is_write(call) and (busy or _has_awkward_value(called.planned)):
             self.doubt(call)  # a refused id, on the other hand, can have stored nothing
             if not busy:
                 self.suspect("failed-write-is-atomic")
@@ -223,6 +223,10 @@ class StoreChecker(Checker):
 
     def _changes_something(self, call: Call) -> bool:
         return any(self.spec.apply(state, call)[0] != state for state in self.possible.states)
+
+
+def _has_awkward_value(planned: Planned) -> bool:
+    return planned.awkward and planned.value is not None
 
 
 def _agreement(pair: tuple[Any, Any]) -> int:

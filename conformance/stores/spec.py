@@ -168,7 +168,7 @@ class Spec[State](ABC):
         return [self.apply(state, call)]
 
     def explain(self, state: State, call: Call, answer: Any) -> Iterator[State]:
-        """Each state that the call may have left, if it gave this answer, which may be `UNKNOWN`."""
+        """Each state that the call may have left if it gave this answer, or an `UNKNOWN` one."""
         for after, wanted in () if isinstance(answer, Raised) else self.outcomes(state, call):
             if answer is UNKNOWN or self.agrees(call, answer, wanted):
                 yield after

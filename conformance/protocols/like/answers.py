@@ -244,7 +244,7 @@ def side_by_side(got: Any, wanted: Any) -> tuple[Any, Any]:
         pairs = {key: side_by_side(got[key], wanted[key]) for key in wanted}
         return {k: pair[0] for k, pair in pairs.items()}, {k: pair[1] for k, pair in pairs.items()}
     if isinstance(wanted, list | tuple) and type(got) is type(wanted) and len(got) == len(wanted):
-        both, cls = list(map(side_by_side, got, wanted)), type(got)
+        both, cls = list(map(side_by_side, got, wanted, strict=True)), type(got)
         return cls(pair[0] for pair in both), cls(pair[1] for pair in both)
     return got, wanted
 

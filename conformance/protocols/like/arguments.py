@@ -70,7 +70,7 @@ class Roles:
         return shape.sort in ("bytes", "json") or shape.slot in self.payloads
 
     def has_payload(self, shape: Shape) -> bool:
-        return any(map(self.is_payload, shape.walk()))
+        return any(map(self.is_payload, shape.all))
 
     def is_id(self, shape: Shape) -> bool:
         return shape.sort == "text" and not self.is_payload(shape) and not self.is_returned(shape)
@@ -101,6 +101,7 @@ class Drawing:
     key: str = "a"
     value: Any = NO_VALUE
     pinned: Address = frozendict()
+    narrowly: bool = False  # a parameter that is pinned is given even if it has a default
     forced: Mapping[str, Any] = frozendict()  # by slot
     address: dict[tuple[str, Any], Any] = field(default_factory=dict)
     odd: list[tuple[str, Any]] = field(default_factory=list)  # what the subject may refuse
@@ -127,7 +128,8 @@ class Drawing:
     def _is_wanted(self, shape: Shape) -> bool:
         if self.value is not NO_VALUE and self.roles.has_payload(shape):
             return True
-        return any(each.slot in self.forced for each in shape.walk())
+        is_pinned = self.narrowly and any(each.place in self.pinned for each in shape.all)
+        return is_pinned or any(each.slot in self.forced for each in shape.all)
 
     def _pick[T](self, options: Sequence[T]) -> T:
         """The first pick in an argument counts through its options. Later ones are at random."""
@@ -141,17 +143,17 @@ class Drawing:
     def _draw(self, shape: Shape) -> Any:
         if shape.slot in self.forced and not shape.inner:
             return self.forced[shape.slot]
-        if self.roles.is_returned(shape) and shape.sort != "union":
-            return self.pinned.get(place_of(shape)) or self._returned(shape)
-        if not self._item and place_of(shape) in self.pinned:
-            return self._noted(shape, self.pinned[place_of(shape)])
+        if self.roles.is_returned(shape):
+            return self.pinned.get(shape.place) or self._returned(shape)
+        if not self._item and shape.place in self.pinned:
+            return self._noted(shape, self.pinned[shape.place])
         if self.roles.is_payload(shape) and not shape.inner:
             return self._payload(shape)
         return self._noted(shape, self._fresh(shape))
 
     def _noted(self, shape: Shape, drawn: Any) -> Any:
         if not self.roles.has_payload(shape):
-            self.address.setdefault(place_of(shape), drawn)
+            self.address.setdefault(shape.place, drawn)
             if not all(map(pools.must_accept_id, texts_in(drawn))) and shape.sort != "options":
                 self.odd.append((shape.name, drawn))
         return drawn
@@ -179,7 +181,8 @@ class Drawing:
                 fields = {each.name: self._draw(each) for each in kept}
                 return fields if shape.of is dict else Made(shape.of, fields)
         items, outer = [], self._item
-        for self._item in reversed(range(outer, outer + self._pick(_SIZES))):
+        for item in reversed(range(outer, outer + self._pick(_SIZES))):
+            self._item = item
             items.append(tuple(map(self._draw, shape.inner)))
         self._item = outer
         if shape.sort == "mapping":
@@ -200,13 +203,13 @@ class Drawing:
         near = (newest[:-1], newest + "b", newest.swapcase())
         picked = self._pick([plain, *_NAMES, newest, oldest, *near])
         # An empty name before a slash and another name would be an absolute path.
-        is_last = [each for each in self.method.walk() if self.roles.is_id(each)][-1:] == [shape]
+        is_last = [each for each in self.method.all if self.roles.is_id(each)][-1:] == [shape]
         return picked if picked is plain else safe(picked) or "e" * (not is_last or self._item > 0)
 
     def _number(self, shape: Shape) -> float:
         """A number that steers is never negative: what that means is seldom meant to be fixed."""
         told = [each for each in self.memory.answers.get(self.key, ()) if type(each) is shape.of]
-        used = [each[at] for each in self.memory.addresses if (at := place_of(shape)) in each]
+        used = [each[at] for each in self.memory.addresses if (at := shape.place) in each]
         answer, argument = (told or [0])[0], (used or [0])[0]
         near = (answer, answer + 1, answer - 1, argument + 1, argument)
         picked: float = self._pick([1 + self._item, *_NUMBERS, *near])
@@ -236,11 +239,6 @@ class Drawing:
         if is_odd_text or pools.is_awkward([drawn]):
             self.odd.append((shape.name, drawn))
         return drawn
-
-
-def place_of(shape: Shape) -> tuple[str, Any]:
-    """Two places with one name and one type are taken to mean the same thing."""
-    return shape.name, (shape.sort, shape.of, *(place_of(each)[1] for each in shape.inner))
 
 
 def returned(memory: Memory, source: Any, bound: Bound | None) -> list[Any]:

@@ -12,7 +12,6 @@ from conformance.protocols.like.arguments import (
     Drawing,
     NotYet,
     Roles,
-    place_of,
     returned,
     texts_in,
 )
@@ -59,6 +58,7 @@ class Planner:
             unusual=self._may_be_refused(state, method, drawing.odd),
             serial=serial,
             address=drawing.address,
+            odd=tuple(drawing.odd),
         )
         return call if self.model.results(state, call) else None
 
@@ -113,9 +113,9 @@ class Planner:
         found: dict[str, ModelCall] = {}
         for state, method in product(states, self.model.methods.values()):
             if not self.habits[method.name].writes:
-                for call in self._everywhere(state, method, serial=0):
-                    earlier = found.setdefault(text := repr((call.op, call.args)), call)
-                    found[text] = call if call.unusual else earlier
+                for call in self._everywhere(state, method):
+                    unusual = any(self._may_be_refused(each, method, call.odd) for each in states)
+                    found.setdefault(repr((call.op, call.args)), replace(call, unusual=unusual))
         results = self.model.results
         return [call for call in found.values() if all(results(each, call) for each in states)]
 
@@ -124,7 +124,8 @@ class Planner:
         calls, ways = [], 0
         for name, habits in self.habits.items():
             method = self.model.methods[name]
-            for first in list(self._everywhere(state, method, 0)) if habits.reveals else ():
+            firsts = self._everywhere(state, method) if habits.reveals else ()
+            for first in {repr(each.args): each for each in firsts}.values():
                 for _ in range(min(habits.reveals, _LONGEST_DRAIN)):
                     call = replace(first, serial=next(serials))
                     if ways > 2 * _LONGEST_DRAIN:
@@ -138,30 +139,31 @@ class Planner:
                         break
         return calls
 
-    def _everywhere(self, state: State, method: Method, serial: int) -> Iterator[ModelCall]:
+    def _everywhere(self, state: State, method: Method) -> Iterator[ModelCall]:
         places = list({repr(each): each for each in self._places(state, method)}.values())
         half = _MOST_IN_A_LOOK // 2
-        for pinned in places[:half] + spread(places[half:], half):
-            for view in self.habits[method.name].views:
-                if call := self.call(state, method, view, serial, pinned=pinned):
-                    yield replace(call, key="a", is_look=True)
+        places = places[:half] + spread(places[half:], half)
+        widths = (False, True)[: 1 + any(each.optional for each in method.parameters)]
+        for pinned, view, narrowly in product(places, self.habits[method.name].views, widths):
+            if call := self.call(state, method, view, 0, pinned=pinned, narrowly=narrowly):
+                yield replace(call, key="a", is_look=True)
 
     def _places(self, state: State, method: Method) -> Iterator[Address]:
         """Values for the method's arguments that lead to what has been written, newest first."""
-        roles, shapes = self.roles, list(method.walk())
+        roles, shapes = self.roles, list(method.all)
         given = {
-            place_of(each): returned(state.memory, source, None if self.alone else state.bound)
+            each.place: returned(state.memory, source, None if self.alone else state.bound)
             for each in shapes
             if (source := roles.sources.get(each.slot))
         }
         names = [s for s in shapes if roles.is_id(s) or s.sort == "samples" or s.name[-2:] == "id"]
         for address in (*state.memory.addresses, {}):
-            pinned = {at: address[at] for at in map(place_of, shapes) if at in address}
+            pinned = {at: address[at] for at in (each.place for each in shapes) if at in address}
             # `save(task)` and `get(task_id)` have two names for one thing.
             guessed = {
                 at: alike
                 for shape in names
-                if (at := place_of(shape)) not in pinned and at not in given
+                if (at := shape.place) not in pinned and at not in given
                 if (alike := [each for (_, kind), each in address.items() if kind == at[1]])
                 if shape.sort != "samples" or (alike := [e for e in alike if e in shape.values])
             }

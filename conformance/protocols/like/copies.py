@@ -4,7 +4,7 @@ import gc
 import io
 import pickle
 import sys
-from functools import reduce
+from functools import cache, reduce
 from types import FunctionType
 from typing import Any
 
@@ -30,6 +30,7 @@ def freeze(value: Any, *, canonical: bool = False) -> bytes:
 thaw = pickle.loads
 
 
+@cache
 def _is_importable(value: Any) -> bool:
     module, names = sys.modules.get(value.__module__), value.__qualname__.split(".")
     found = reduce(lambda holder, name: getattr(holder, name, None), names, module)

@@ -40,6 +40,9 @@ class AnyOrder:
     items: list[Any]
     or_more: bool = False  # the answer may have other items too
 
+    def __bool__(self) -> bool:
+        return self.or_more or bool(self.items)
+
     def __len__(self) -> int:
         return len(self.items)
 

@@ -34,6 +34,7 @@ class ModelCall(Call):
 
     serial: int = 0
     address: Address = frozendict()
+    odd: tuple[tuple[str, Any], ...] = ()  # the arguments that a subject may refuse, by name
     is_look: bool = False
 
     def __reduce__(self) -> Any:

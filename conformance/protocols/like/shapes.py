@@ -6,7 +6,7 @@ import string
 import typing
 from annotationlib import Format, ForwardRef
 from collections import abc
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -65,12 +65,17 @@ class Shape:
 
     @cached_property
     def has_new_type(self) -> bool:
-        return any(each.sort == "new" for each in self.walk())
+        return any(each.sort == "new" for each in self.all)
 
-    def walk(self) -> Iterator[Shape]:
-        yield self
-        for each in self.inner:
-            yield from each.walk()
+    @cached_property
+    def place(self) -> tuple[str, str]:
+        """Two places with one name and one type are taken to mean the same thing."""
+        return self.name, f"{self.sort} {self.of} {[each.place[1] for each in self.inner]}"
+
+    @cached_property
+    def all(self) -> tuple[Shape, ...]:
+        """This place, and each one in it."""
+        return self, *(part for each in self.inner for part in each.all)
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,9 @@ class Method:
     returns: Shape
     rest: str | None = None  # the name of `*args`
 
-    def walk(self) -> Iterator[Shape]:
-        for each in self.parameters:
-            yield from each.walk()
+    @cached_property
+    def all(self) -> tuple[Shape, ...]:
+        return tuple(part for each in self.parameters for part in each.all)
 
 
 def method_names(model: type) -> list[str]:
@@ -111,7 +116,7 @@ def method_of(model: type, name: str) -> Method:
             hint, positional, rest = list[hint], len(shapes), each.name  # type: ignore[valid-type]
         positional += each.kind == each.POSITIONAL_ONLY
         shape = _Reader(drawn=True).shape(hint, f"{name}.{each.name}")
-        if unknown := next((part for part in shape.walk() if part.sort == "unknown"), None):
+        if unknown := next((part for part in shape.all if part.sort == "unknown"), None):
             raise UsageError(
                 f"no values can be made for `{unknown.slot.partition('.')[2]}` of {where}, "
                 f"as {unknown.of}: annotate it as Annotated[T, strategy]"
@@ -150,7 +155,8 @@ class _Reader:
         if origin is typing.Union:
             given = sorted(args, key=lambda each: each is type(None))
             ending = [each for each in given if not self._is_too_deep(each)] or given
-            return Shape("union", slot, inner=tuple(self.shape(each, slot) for each in ending))
+            members = (self.shape(each, f"{slot}[or {n}]") for n, each in enumerate(ending))
+            return Shape("union", slot, inner=tuple(members))
         if origin is Literal:
             return Shape("options", slot, values=args)
         if hint in (None, type(None), bool):

@@ -122,7 +122,7 @@ class LikeSpec(Spec[State]):
             "cost-stays-flat": "a model marks no appends",
         }
         roles, methods = self._planner.roles, self._planner.model.methods.values()
-        shapes = [shape for method in methods for shape in method.walk()]
+        shapes = [shape for method in methods for shape in method.all]
         if not any(map(roles.is_id, shapes)):
             reasons["ids-stay-apart"] = "no argument is a string that names something"
         if not any(map(roles.is_payload, shapes)):
@@ -237,7 +237,7 @@ def _ops(model: type) -> list[Op]:
         habits = planner.habits[name]
         choices = {_in_steps(each.name): choices_for(each) for each in method.parameters}
         choices |= {_AGAIN: [False, True]} if habits.writes else {}
-        has_room = name == first or any(map(planner.roles.is_payload, method.walk()))
+        has_room = name == first or any(map(planner.roles.is_payload, method.all))
         ops.append(
             Op(f"{name}()", choices, habits.writes, habits.writes and has_room, habits.overwrites)
         )

@@ -12,6 +12,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+from conformance.core.scenario import spread
 from conformance.core.subject import UsageError
 from conformance.protocols.like.answers import flatten, parts
 from conformance.protocols.like.arguments import Choices, Roles, choices_for
@@ -51,7 +52,7 @@ def study(cls: type) -> Study:
         raise UsageError(f"{cls.__name__} has no public method: give `like` one for each operation")
     planner = Planner(model, alone=True)
     planner = replace(planner, roles=Roles(sources=_sources(planner)))
-    planner = _with_writes(planner, list(_walks(planner)))
+    planner = _with_writes(planner, list(_walks(planner, _WALKS // 2)))
     planner = replace(planner, roles=replace(planner.roles, payloads=_payloads(planner)))
     moves = list(_walks(planner))
     _require_sound(planner, moves)
@@ -61,7 +62,12 @@ def study(cls: type) -> Study:
 
 
 def _move(
-    planner: Planner, state: State, method: Method, serial: int, choices: Choices = {}, **how: Any
+    planner: Planner,
+    state: State,
+    method: Method,
+    serial: int,
+    choices: Choices = frozendict(),
+    **how: Any,
 ) -> _Move | None:
     if call := planner.telling(state, method, choices, serial, **how):
         return _Move(state, method, choices, call, *planner.model.results(state, call)[0])
@@ -82,10 +88,10 @@ def _after(planner: Planner, names: Sequence[str]) -> State:
     return moves[-1].after if moves else planner.model.empty()
 
 
-def _walks(planner: Planner) -> Iterator[_Move]:
+def _walks(planner: Planner, times: int = _WALKS) -> Iterator[_Move]:
     """Random programs, in which each method has its turn."""
     dice, methods = random.Random(0), list(planner.model.methods.values())
-    for _ in range(_WALKS):
+    for _ in range(times):
         state = planner.model.empty()
         for serial in range(1, max(_WALK_LENGTH, 4 * len(methods))):
             method = dice.choice(methods)
@@ -98,7 +104,7 @@ def _walks(planner: Planner) -> Iterator[_Move]:
 
 def _require_sound(planner: Planner, moves: Sequence[_Move]) -> None:
     name = planner.model.cls.__name__
-    for move, repeated in zip(moves, _walks(planner), strict=False):
+    for move, repeated in zip(moves[: len(moves) // 3], _walks(planner), strict=False):
         if repr(move.answer) != repr(repeated.answer):
             raise ModelBug(
                 f"{name} is not deterministic: after the same calls {move.method.name}() gave "
@@ -110,28 +116,22 @@ def _require_sound(planner: Planner, moves: Sequence[_Move]) -> None:
 def _sources(planner: Planner) -> dict[str, Any]:
     """The places that take only what has been returned, and where that comes from."""
     methods = planner.model.methods.values()
-    offered = {each.of for m in methods for each in m.returns.walk() if each.sort == "new"}
-    sources = {
-        s.slot: s.of for m in methods for s in m.walk() if s.sort == "new" and s.of in offered
-    }
+    offered = {each.of for m in methods for each in m.returns.all if each.sort == "new"}
+    sources = {s.slot: s.of for m in methods for s in m.all if s.sort == "new" and s.of in offered}
     while True:
         # A NewType that only comes back after a caller has supplied it cannot wait to be returned.
         trial = replace(planner, roles=Roles(sources=sources))
-        moves = list(_walks(trial)) if sources else []
-        seen = {source for move in moves for source in move.after.memory.returned}
-        if not (lacking := [source for source in sources.values() if source not in seen]):
+        lacking, moves = list(sources.values()), _walks(trial)
+        while lacking and (move := next(moves, None)):
+            lacking = [source for source in lacking if source not in move.after.memory.returned]
+        if not lacking:
             break
         sources = {slot: source for slot, source in sources.items() if source != lacking[0]}
-    state = _after(trial, [*planner.model.methods])
-    states = [
-        state,
-        *(
-            move.after
-            for move in moves[:40] or _play(trial, trial.model.empty(), [*planner.model.methods])
-        ),
-    ]
+    # Nor need a place be annotated as a NewType to be meant for an id that the subject chose.
+    played = _play(trial, trial.model.empty(), [*trial.model.methods] * 2)
+    states = [each.after for each in played if each.changed and each.after.memory.returned][:4]
     for method in methods:
-        for shape in method.walk():
+        for shape in method.all:
             could_be_id = shape.sort in ("text", "int") or shape.of.__class__ is type
             if could_be_id and not shape.inner and shape.slot not in sources:
                 found = (_looked_up(trial, each, method, shape) for each in states)
@@ -155,7 +155,7 @@ def _looked_up(planner: Planner, state: State, method: Method, shape: Shape) -> 
         __hash__ = Chosen.__hash__
 
     for source, values in state.memory.returned.items():
-        for each in values[:3] if isinstance(source, str) else ():
+        for each in values[:2] if isinstance(source, str) else ():
             forced = {shape.slot: Spy(**vars(each))}
             try:
                 planner.call(state, method, {}, 0, forced=forced)
@@ -179,7 +179,7 @@ def _with_writes(planner: Planner, moves: Sequence[_Move]) -> Planner:
         useful = [choices for choices in needed if choices.keys() <= steering]
         by_text = {repr(each): each for each in useful}
         knacks = [by_text[text] for text, _ in Counter(map(repr, useful)).most_common(6)]
-        habits[name] = Habits(writes, writes and any(map(_takes_away, changing)), knacks)
+        habits[name] = Habits(writes, writes and any(map(_takes_away, spread(changing, 16))), knacks)
     return replace(planner, habits=habits)
 
 
@@ -234,32 +234,34 @@ def _size(state: State) -> int:
 
 def _payloads(planner: Planner) -> frozenset[str]:
     """The places whose value comes back in answers, and alters nothing else in them."""
-    names = [*planner.model.methods]
-    reads = [name for name in names if not planner.habits[name].writes]
-    later = [*reads, *(each for name in names if name not in reads for each in (name, *reads))] * 4
     found = set()
-    for place, (name, method) in enumerate(planner.model.methods.items()):
-        start = _after(planner, [*names[:place] * 2, name])
-        for shape in method.walk() if planner.habits[name].writes else ():
-            marks = _MARKS.get(shape.sort) or (shape.sort == "samples" and shape.values[:2]) or ()
+    for method in planner.model.methods.values():
+        for shape in method.all if planner.habits[method.name].writes else ():
+            marks = _MARKS.get(shape.sort, shape.values[:2] if shape.sort == "samples" else ())
             if len(marks) < 2 or shape.slot in planner.roles.sources or "[key]" in shape.slot:
                 continue
             usual, other = (repr(flatten(each)) for each in marks)
-            stories = []
-            for mark in marks:
-                move = _move(planner, start, method, 700, forced={shape.slot: mark})
-                # The mark is kept out of the memory, so that later calls are the same in both.
-                state = replace(move.after, memory=_unmarked(move)) if move else start
-                moves = [*filter(None, [move]), *_play(planner, state, later, 701)]
-                stories.append(repr([each.answer for each in moves]))
-            is_opaque = len({story.replace(other, usual) for story in stories}) == 1
-            if is_opaque and stories[0] != stories[1]:
+            stories = set(_stories(planner, method, shape, marks))
+            if len(stories) == 2 and len({each.replace(other, usual) for each in stories}) == 1:
                 found.add(shape.slot)
     return frozenset(found)
 
 
-def _unmarked(move: _Move) -> Any:
-    return replace(move.after.memory, addresses=move.before.memory.addresses)
+def _stories(planner: Planner, method: Method, shape: Shape, marks: Sequence[Any]) -> Iterator[str]:
+    """For each mark, the answers of one program in which a single call has it in this place."""
+    names = [*planner.model.methods]
+    reads = [name for name in names if not planner.habits[name].writes]
+    later = [*reads, *(each for name in names if name not in reads for each in (name, *reads))] * 4
+    start = _after(planner, [*names[: names.index(method.name)] * 2, method.name])
+    ways = [("a", {}), ("b", {}), *(("a", knack) for knack in planner.habits[method.name].knacks)]
+    for key, choices in ways:
+        forced = ({shape.slot: mark} for mark in marks)
+        calls = [planner.call(start, method, choices, 700, key=key, forced=each) for each in forced]
+        if calls[-1] and planner.changes(start, calls[-1]):
+            for call in filter(None, calls):
+                after, answer = planner.model.results(start, call)[0]
+                yield repr([answer, *(move.answer for move in _play(planner, after, later, 701))])
+            return
 
 
 def _warm_up(planner: Planner) -> list[str]:
@@ -276,7 +278,7 @@ def _warm_up(planner: Planner) -> list[str]:
             f"no call was found that changes a new {planner.model.cls.__name__}: if its writes "
             "need particular arguments, annotate those as Annotated[T, strategy]"
         )
-    first = max(openers, key=lambda name: any(map(planner.roles.is_payload, methods[name].walk())))
+    first = max(openers, key=lambda name: any(map(planner.roles.is_payload, methods[name].all)))
     names = [first]
     ever = set(working(_after(planner, names)))
     for name in writes * 2:
@@ -332,7 +334,7 @@ def _is_unseen(planner: Planner, move: _Move) -> bool:
 
 
 def _runs_dry(planner: Planner, state: State, call: ModelCall) -> int:
-    """How often to repeat a call: once if it goes on changing things for ever, as a counter does."""
+    """How often to repeat a call: once if it never stops changing things, like a counter."""
     for serial in count(901):
         results = planner.model.results(state, replace(call, serial=serial))
         if not results or results[0][0].holds_same(state):
@@ -344,7 +346,7 @@ def _runs_dry(planner: Planner, state: State, call: ModelCall) -> int:
 
 
 def _views(planner: Planner, full: State, method: Method) -> list[Choices]:
-    """The choices with which a method's answer is longest, for each option that it must be given."""
+    """The choices with which an answer is longest, for each option that has to be given."""
 
     def length(choices: Choices) -> int:
         call = planner.call(full, method, choices, 0)
@@ -352,7 +354,7 @@ def _views(planner: Planner, full: State, method: Method) -> list[Choices]:
 
     best: Choices = {}
     for shape in method.parameters:
-        if any(each.sort in ("int", "float", "samples", "options") for each in shape.walk()):
+        if any(each.sort in ("int", "float", "samples", "options") for each in shape.all):
             # Later numbers are relative to the state, and the last fixed one is the largest.
             fixed = choices_for(shape)[: 7 + shape.optional if shape.sort != "samples" else None]
             tries = [{**best, shape.name: each} for each in fixed]
