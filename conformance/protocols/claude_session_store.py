@@ -88,7 +88,7 @@ class _Calls:
         await self.store.append(_key(key), _entries(entries))
 
     async def load(self, **key: Any) -> Any:
-        return await self.store.load(_key(key)) or None
+        return await self.store.load(_key(key))
 
     async def list_sessions(self, project_key: str) -> Any:
         return [_listed(each) for each in await self.store.list_sessions(project_key)]

@@ -110,7 +110,8 @@ async def _inspect(guest: Guest, path: Path, kind_name: str | None) -> tuple[str
         return f"the factory returned a {name}: {fix}"
     if missing := missing_methods(kind, subject):
         lacked = ", ".join(f"{method}()" for method in missing)
-        return f"{name} lacks {lacked}, which a {kind.name} needs: add that, or name the right kind"
+        fix = "add that, or name the right kind. For a protocol of your own, pass like="
+        return f"{name} lacks {lacked}, which a {kind.name} needs: {fix}"
     if kind.spec is None:
         return kind.name, None
     try:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -89,7 +88,7 @@ def flatten(value: Any) -> Any:
     if isinstance(value, datetime):
         return datetime.fromisoformat(value.isoformat())
     if (fields := fields_of(value)) is not None:
-        return Instance(cls.__name__, flatten(fields), _frozen_class(cls))
+        return Instance(cls.__name__, flatten(fields), freeze(cls))
     if isinstance(value, Iterable) and not isinstance(value, Enum | type):
         return [flatten(each) for each in value]
     text = f"{cls.__name__}.{value.name}" if isinstance(value, Enum) else repr(value)
@@ -110,11 +109,6 @@ def fields_of(value: Any) -> dict[str, Any] | None:
     slots = (name for base in cls.__mro__ for name in getattr(base, "__slots__", ()))
     names = [*getattr(value, "__dict__", ()), *slots, *getattr(cls, "__struct_fields__", ())]
     return {n: getattr(value, n, None) for n in names if not n.startswith("_")} or None
-
-
-@cache
-def _frozen_class(cls: type) -> bytes:
-    return freeze(cls)
 
 
 def _hashable(key: Any) -> Any:

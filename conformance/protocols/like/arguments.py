@@ -86,7 +86,7 @@ class Memory:
     addresses: tuple[Address, ...] = ()  # of the writes that changed something
     answers: Mapping[str, tuple[Any, ...]] = frozendict()  # numbers and texts, by key
     returned: Mapping[Any, tuple[Any, ...]] = frozendict()  # by NewType, or by where it was chosen
-    last: Mapping[str, tuple[Mapping[str, Any], Address]] = frozendict()  # by method
+    last: Mapping[str, Any] = frozendict()  # the last call of each method
 
 
 @dataclass

@@ -13,11 +13,9 @@ from conformance.protocols.like.arguments import (
     NotYet,
     Roles,
     returned,
-    texts_in,
 )
 from conformance.protocols.like.model import Model, ModelCall, State
 from conformance.protocols.like.shapes import Method
-from conformance.stores import pools
 
 _MOST_IN_A_LOOK = 24  # calls of one method
 _LONGEST_DRAIN = 120
@@ -99,13 +97,11 @@ class Planner:
         """The method's last call once more, with new data where that is an argument of its own."""
         if method.name not in state.memory.last:
             return fresh
-        args, address = state.memory.last[method.name]
+        last: ModelCall = state.memory.last[method.name]
         data = [each.name for each in method.parameters if self.roles.is_payload(each)]
         new = {name: fresh.args[name] for name in data if fresh and name in fresh.args}
-        args = {**args, **new}
-        unusual = not all(map(pools.must_accept_id, texts_in(args))) or pools.is_awkward([args])
-        op = f"{method.name}()"
-        call = ModelCall(op, "a", args, unusual=unusual, serial=serial, address=address)
+        unusual = last.unusual or bool(fresh and fresh.unusual)
+        call = replace(last, args={**last.args, **new}, unusual=unusual, serial=serial)
         return call if self.model.results(state, call) else None
 
     def looks(self, states: Sequence[State]) -> list[ModelCall]:

@@ -317,7 +317,7 @@ def _remember(memory: Memory, method: Method, call: ModelCall, run: _Run, change
         addresses,
         {**memory.answers, call.key: (*run.told, *memory.answers.get(call.key, ()))[:8]},
         returned,
-        {**memory.last, method.name: (call.args, call.address)},
+        {**memory.last, method.name: call},
     )
 
 

@@ -179,7 +179,9 @@ def _with_writes(planner: Planner, moves: Sequence[_Move]) -> Planner:
         useful = [choices for choices in needed if choices.keys() <= steering]
         by_text = {repr(each): each for each in useful}
         knacks = [by_text[text] for text, _ in Counter(map(repr, useful)).most_common(6)]
-        habits[name] = Habits(writes, writes and any(map(_takes_away, spread(changing, 16))), knacks)
+        habits[name] = Habits(
+            writes, writes and any(map(_takes_away, spread(changing, 16))), knacks
+        )
     return replace(planner, habits=habits)
 
 
