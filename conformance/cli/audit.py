@@ -9,6 +9,7 @@ from conformance.cli.options import REPORT_FILE
 from conformance.core.subject import UsageError
 from conformance.report import files
 from conformance.report.text import counted, one_line
+lazy from conformance.audit import audit_logs, find_logs
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -19,14 +20,19 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.option("--show", type=click.IntRange(0), default=50, metavar="N", help="Print N. [50]")
 def audit(paths: tuple[Path, ...], report: Path | None, show: int) -> None:
     """Check stored logs: events.jsonl journals, the file store's run logs, or folders of them."""
-    from conformance.audit import audit_logs, find_logs
+    skipped: dict[str, str] = {}
 
-    logs = find_logs(paths)
+    def note_skip(path: Path, reason: str) -> None:
+        skipped[str(path)] = reason
+        click.echo(one_line(f"Skipped {path}: {reason}"), err=True)
+
+    logs = find_logs(paths, note_skip)
     if report:
         if report.exists() and any(log.exists() and report.samefile(log) for log in logs):
             raise UsageError(f"--json {report} would overwrite a log: give another path")
         files.require_writable({"json": report})
     found = audit_logs(logs)
+    found.skipped = skipped
     shown, total = found.findings[:show], found.counts.total()
     for finding in shown:
         click.echo(one_line(str(finding)))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal
 
+from conformance.core.scenario import Scenario
+from conformance.core.violations import Violation
 from conformance.protocols.like.freedoms import any_order, assume, one_of
 from conformance.protocols.like.spec import FrameworkSpec
 from conformance.seams import Json
@@ -115,3 +117,9 @@ class CheckpointsSpec(FrameworkSpec):
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject)
+
+    def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
+        keys = (each.args.get("key", "") for step in steps for each in step.walk())
+        if violation.rules[0] == "ids-stay-apart" and any("/" in key for key in keys):
+            return "the framework makes each checkpoint's id itself, and none has a slash"
+        return None

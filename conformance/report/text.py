@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterator
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 from conformance.core.rules import RULES
-
-if TYPE_CHECKING:  # every command loads this module, and `audit` needs no results
-    from conformance.core.results import Advice, Counterexample, Result
+lazy from conformance.core.results import Advice, Counterexample, Result
 
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -29,7 +26,8 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def score(result: Result) -> str:
-    return f"{result.verdict} {result.exercised or ''}".strip()
+    """Beside any other verdict, the number of chances would read as a number of failures."""
+    return f"holds {result.exercised}" if result.verdict == "holds" else str(result.verdict)
 
 
 def describe(result: Result) -> str:
@@ -50,8 +48,8 @@ def _lines(found: Counterexample, opening: str) -> Iterator[str]:
     yield f"{opening} {found.message}:"
     yield from (f"  {number:>2}. {step}" for number, step in enumerate(found.steps, 1))
     if found.got is not None:
-        yield f"  got:    {found.got}"
-        yield f"  wanted: {found.wanted}"
+        yield f"  got:    {found.got}".replace("\n", "\n          ")
+        yield f"  wanted: {found.wanted}".replace("\n", "\n          ")
     if found.promise:
         yield f"  promise: {found.promise}"
     if found.traceback and found.traceback.rstrip() != found.got:
