@@ -67,13 +67,14 @@ def check(
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Play it against this subject, not the one that it names.")
+@click.option("--like", metavar="TARGET", help="The model, in place of the one that it names.")
 @click.option("--pdb", is_flag=True, help="Stop in the debugger at the call that fails.")
-def replay(file: Path, target: str | None, pdb: bool) -> None:
+def replay(file: Path, target: str | None, like: str | None, pdb: bool) -> None:
     """Play a saved failure again, with the subject's own output left on.
 
     This imports and runs the code that the file names.
     """
-    saved, target = _load(file, target)
+    saved, target = _load(file, target, like)
     job = checking.Job(targets.load_subject(target), target, target)
     report = checking.replay(job, saved, silent=False, debug=pdb)
     terminal.print_report(report)
@@ -83,16 +84,19 @@ def replay(file: Path, target: str | None, pdb: bool) -> None:
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Write it for this subject, not the one that it names.")
-def export(file: Path, target: str | None) -> None:
+@click.option("--like", metavar="TARGET", help="The model, in place of the one that it names.")
+def export(file: Path, target: str | None, like: str | None) -> None:
     """Print a saved failure as a script that needs no kit, and exits 1 while the fault is there.
 
     This imports and runs the code that the file names.
     """
-    click.echo(script.export(*_load(file, target)), nl=False)
+    click.echo(script.export(*_load(file, target, like)), nl=False)
 
 
-def _load(file: Path, target: str | None) -> tuple[replays.Replay, str]:
+def _load(file: Path, target: str | None, like: str | None) -> tuple[replays.Replay, str]:
     saved = replays.load(file)
+    if like or (target and saved.like and not targets.is_in_the_project(saved.like)):
+        saved = replace(saved, like=like)  # with --target, a file cannot make a stranger's code run
     if not (target := target or saved.target):
         raise UsageError(
             f"{saved.subject} cannot be imported by name: pass --target module:factory, "
@@ -100,5 +104,5 @@ def _load(file: Path, target: str | None) -> tuple[replays.Replay, str]:
         )
     click.echo(f"importing and running {one_line(target)}", err=True)
     if saved.like:
-        click.echo(f"and, unless that names a model, {one_line(saved.like)}", err=True)
+        click.echo(f"with the model {one_line(saved.like)}", err=True)
     return saved, target

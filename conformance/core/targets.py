@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from functools import reduce
+from importlib.machinery import PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -46,6 +47,21 @@ def name_of(factory: object) -> str | None:
     if "." in module.__name__ or file is None or file.endswith("__init__.py"):
         return None if module.__name__ == "__main__" else f"{module.__name__}:{name}"
     return f"{os.path.relpath(file)}:{name}"
+
+
+def is_in_the_project(target: str) -> bool:
+    """Whether it names a file under the working folder that is not installed. It imports nothing."""
+    source = target.rpartition(":")[0]
+    file = Path(source)
+    if not source.endswith(".py"):
+        top = source.partition(".")[0]
+        spec = PathFinder.find_spec(top, [os.getcwd(), *sys.path]) if top else None
+        file = (
+            Path(spec.origin or next(iter(spec.submodule_search_locations or "/")))
+            if spec
+            else Path("/")
+        )
+    return file.resolve().is_relative_to(Path.cwd().resolve()) and "site-packages" not in file.parts
 
 
 def label_of(factory: object) -> str:

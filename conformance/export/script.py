@@ -58,6 +58,8 @@ def _play(saved: Replay, target: str) -> tuple[Statements, str]:
             (client,) = play_again(
                 recorded, sandbox, StoreClient, saved.steps, under(saved.rule), 1
             )
+            if isinstance(client, StoreClient) and (why := setup.spec.why_no_script(client.state)):
+                raise Unwritable(why)
             if client.violation:
                 statements = Statements(StoreChecker(setup.spec, setup.kind), recording.calls())
                 statements.write(client.history, client.violation)

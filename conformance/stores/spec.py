@@ -220,5 +220,9 @@ class Spec[State](ABC):
         """Why neither the framework's promises nor its own use support what these steps found."""
         return None
 
+    def why_no_script(self, state: State) -> str | None:
+        """Why a script could not repeat the calls that led to this state, just as they were."""
+        return None
+
     def op(self, name: str) -> Op:
         return next(op for op in self.ops if op.name == name)

@@ -55,6 +55,7 @@ class Made:
     content: Any
 
 
+@dataclass(frozen=True)
 class Unstorable:
     """Where the subject gets an object that no serializer can keep."""
 

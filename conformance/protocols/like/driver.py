@@ -70,15 +70,14 @@ async def perform(
 ) -> Any:
     arguments = build(dict(call.args), _for_the_subject)
     caller.owns(list(arguments.values()))
+    is_threaded = isinstance(handle, Threaded)
+    function = getattr(adapt(handle.subject if is_threaded else handle), method.name)
 
-    def start(subject: Any) -> Any:
-        value = call_with(getattr(adapt(subject), method.name), method, arguments)
+    def start() -> Any:
+        value = call_with(function, method, arguments)
         return list(value) if isinstance(value, Iterator) else value
 
-    if isinstance(handle, Threaded):
-        value = await handle.run(lambda: start(handle.subject))
-    else:
-        value = start(handle)
+    value = await handle.run(start) if is_threaded else start()
     if inspect.isawaitable(value):
         value = await value
     if isinstance(value, AsyncIterable):

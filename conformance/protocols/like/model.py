@@ -32,13 +32,14 @@ class ModelBug(UsageError, KitError):
 class ModelCall(Call):
     """`args` holds templates."""
 
-    serial: int = 0
-    address: Address = frozendict()
-    odd: tuple[tuple[str, Any], ...] = ()  # the arguments that a subject may refuse, by name
-    is_look: bool = False
+    serial: int = field(default=0, repr=False)
+    address: Address = field(default=frozendict(), repr=False)
+    odd: tuple[tuple[str, Any], ...] = field(default=(), repr=False)  # arguments that are unusual
+    is_look: bool = field(default=False, repr=False)
 
     def __reduce__(self) -> Any:
-        return _call_from, (freeze((self.op, self.key, self.args)),)  # all that a driver needs
+        """The model's own fields stay behind, since no driver needs them."""
+        return _call_from, (freeze((self.op, self.key, self.args, False, None, self.unusual)),)
 
     @property
     def method(self) -> str:

@@ -193,6 +193,10 @@ class LikeSpec(Spec[State]):
     def perform(self, subject: Any, call: Any, caller: Caller) -> Awaitable[Any]:
         return driver.perform(subject, self.adapt, self._method(call.op), call, caller)
 
+    def why_no_script(self, state: State) -> str | None:
+        counted = all(type(each) is int and each < 10**6 for each in state.bound.values())
+        return None if counted else "the subject would choose other ids or times in a new run"
+
     def describe(self, call: Call) -> str:
         method = self._method(call.op)
         shown = {
