@@ -50,7 +50,7 @@ def name_of(factory: object) -> str | None:
 
 
 def is_in_the_project(target: str) -> bool:
-    """Whether it names a file under the working folder that is not installed. It imports nothing."""
+    """Whether it names a file of the working folder, not an installed one. It imports nothing."""
     source = target.rpartition(":")[0]
     file = Path(source)
     if not source.endswith(".py"):

@@ -11,6 +11,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 import conformance
 from conformance import Verdict
+from conformance.core import targets
 from tests.commands import shell
 from tests.like.protocols import Documents, Outbox, SqliteDocuments, SqliteOutbox
 
@@ -124,6 +125,13 @@ def test_a_suite_fails_and_the_command_replays_it():
     assert "store.add(line=" in done.stdout
     replay = next(Path(".conformance").glob("*/reads-match*.json"))
     assert shell(f"seam-conformance replay {replay} --target test_lines.py:Lines").returncode == 1
+
+
+def test_a_replay_with_a_target_loads_no_model_from_outside_the_project():
+    Path("own.py").touch()
+    assert targets.is_in_the_project("own.py:Fake")
+    assert targets.is_in_the_project("own:Fake")
+    assert not any(map(targets.is_in_the_project, ["smtplib:SMTP", "../x.py:X", "absent:X", ":"]))
 
 
 def test_the_gate_keeps_a_sample_of_its_data():

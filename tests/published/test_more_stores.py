@@ -1,4 +1,4 @@
-"""Each of five kinds is detected from a bare factory, passes a right store and catches a wrong one."""
+"""Each kind is detected from a bare factory, passes a right store and catches a wrong one."""
 
 import pytest
 

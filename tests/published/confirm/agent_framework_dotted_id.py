@@ -10,7 +10,8 @@ async def main():
     storage = FileCheckpointStorage(tempfile.mkdtemp())
     for name in ("a", "./a"):
         await storage.save(WorkflowCheckpoint("workflow", "signature", checkpoint_id=name))
-    assert (await storage.load("a")).checkpoint_id == "a", "one checkpoint replaced the other"
+    assert (await storage.load("a")).checkpoint_id == "./a"
+    print("one checkpoint replaced the other")
 
 
 asyncio.run(main())

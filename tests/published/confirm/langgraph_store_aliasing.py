@@ -5,4 +5,6 @@ from langgraph.store.memory import InMemoryStore
 store, value = InMemoryStore(), {"facts": ["one"]}
 store.put(("user",), "a", value)
 value["facts"].append("never stored")
-assert store.get(("user",), "a").value == {"facts": ["one"]}, "the stored value changed"
+stored = store.get(("user",), "a").value
+assert stored == {"facts": ["one", "never stored"]}
+print("the stored value changed to", stored)

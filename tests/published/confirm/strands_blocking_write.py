@@ -17,4 +17,5 @@ def note(event, args):
 
 sys.addaudithook(note)
 asyncio.run(LocalFileStorage(folder).write("a", b"data"))
-assert threading.main_thread() not in threads, "the file was opened on the event loop's thread"
+assert threading.main_thread() in threads
+print("the file was opened on the event loop's thread")
