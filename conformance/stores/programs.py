@@ -1,5 +1,6 @@
 """Random programs of plain calls, for a protocol whose hard cases nobody has written down."""
 
+import random
 from typing import Any
 
 from conformance.core.scenario import Step, step
@@ -12,22 +13,28 @@ _LENGTH = 16
 
 
 def play(searcher: Searcher) -> None:
-    """Each program leaves out some operations, so that those which remain meet again and again."""
+    """Each program leaves out some operations and arguments, so that the rest meet often."""
     spec: Spec[Any] = searcher.setup.spec
     dice = searcher.random
     every_read = [each for op in reads(spec) for each in variations(op)]
 
-    def call(op: Op, odds: float) -> Step:
+    def call(op: Op, odds: float, seed: int) -> Step:
         varied = (name for name in op.pools if dice.random() < odds)
-        return Step(op.name, {name: dice.choice(op.pools[name]) for name in varied})
+        return Step(op.name, {name: dice.choice(_few(op, name, seed)) for name in varied})
 
-    for _ in range(searcher.budget.sweep // 2):
+    for _ in range(max(searcher.budget.sweep // 3, 20)):
         ops = [spec.op(spec.warm_up[0].op), *(op for op in spec.ops if dice.random() < 0.7)]
         odds, weights = dice.choice([0.15, 0.3, 0.6]), [1 + op.writes for op in ops]
-        program = [call(op, odds) for op in dice.choices(ops, weights, k=_LENGTH)]
+        seed = dice.getrandbits(32)
+        program = [call(op, odds, seed) for op in dice.choices(ops, weights, k=_LENGTH)]
         program.insert(dice.randrange(_LENGTH), LOOK)
         if searcher.setup.durable and dice.random() < 0.3:
             program.insert(dice.randrange(_LENGTH), REOPEN)
         searcher.play(*program, *searcher.sample(every_read, 10))
     for times in (3, 12):
         searcher.play(step("repeat", *spec.warm_up, times=times), *every_read)
+
+
+def _few(op: Op, name: str, seed: int) -> list[Any]:
+    """The same ones for every operation that has an argument of this name."""
+    return random.Random(f"{seed} {name}").sample(op.pools[name], min(len(op.pools[name]), 3))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -78,7 +78,7 @@ def flatten(value: Any) -> Any:
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, Mapping):
         return {_hashable(flatten(key)): flatten(each) for key, each in value.items()}
-    if isinstance(value, AnyOrder | Set):
+    if isinstance(value, AnyOrder | Set) and not isinstance(value, MappingView):
         return AnyOrder([flatten(each) for each in value], getattr(value, "or_more", False))
     for base in (str, int, float):
         if isinstance(value, base):

@@ -19,7 +19,7 @@ from conformance.protocols.like.shapes import Method, Shape
 from conformance.stores import pools
 
 type Address = Mapping[tuple[str, Any], Any]  # what a call gave for each name and type
-type Choices = Mapping[str, Any]  # by parameter: a number, or a value in a list
+type Choices = Mapping[str, Any]  # by parameter: a number, a text, or a value in a list
 
 NO_VALUE = sentinel("NO_VALUE")
 
@@ -116,8 +116,9 @@ class Drawing:
         drawn = {}
         for place, shape in enumerate(self.method.parameters):
             choice = choices.get(shape.name) or 0
-            if isinstance(choice, list):
-                drawn[shape.name] = self._noted(shape, choice[0])
+            if isinstance(choice, list | str):
+                literal = choice if isinstance(choice, str) else choice[0]
+                drawn[shape.name] = self._noted(shape, literal)
                 continue
             may_go = shape.optional and place >= self.method.positional
             if may_go and not choice and not self._is_wanted(shape):
@@ -155,8 +156,10 @@ class Drawing:
     def _noted(self, shape: Shape, drawn: Any) -> Any:
         if not self.roles.has_payload(shape):
             self.address.setdefault(shape.place, drawn)
-            if not all(map(pools.must_accept_id, texts_in(drawn))) and shape.sort != "options":
-                self.odd.append((shape.name, drawn))
+        if shape.sort in ("text", "samples") and _is_unusual(drawn):
+            self.odd.append((shape.name, drawn))
+        elif shape.inner and shape.place in self.pinned:  # its parts were not drawn one by one
+            self.odd += [(shape.name, each) for each in leaves(drawn) if _is_unusual(each)]
         return drawn
 
     def _fresh(self, shape: Shape) -> Any:
@@ -192,7 +195,9 @@ class Drawing:
 
     def _id(self, shape: Shape) -> str:
         # Only one place gets the key, so that two which each climb a folder are never joined.
-        takes_key = not self.used_key and not self._item
+        ids = [each for each in self.method.all if self.roles.is_id(each)]
+        names = [each for each in ids if "[key]" not in each.slot] or ids
+        takes_key = not self.used_key and not self._item and shape in names
         self.used_key |= takes_key
         plain = self.key if takes_key else "abcdefgh"[self._item % 8]
         if not self._choice:
@@ -204,7 +209,7 @@ class Drawing:
         near = (newest[:-1], newest + "b", newest.swapcase())
         picked = self._pick([plain, *_NAMES, newest, oldest, *near])
         # An empty name before a slash and another name would be an absolute path.
-        is_last = [each for each in self.method.all if self.roles.is_id(each)][-1:] == [shape]
+        is_last = ids[-1:] == [shape]
         return picked if picked is plain else safe(picked) or "e" * (not is_last or self._item > 0)
 
     def _number(self, shape: Shape) -> float:
@@ -228,7 +233,7 @@ class Drawing:
         number = self.serial * 10 + self._fillers
         if shape.sort == "samples":
             turn = self.serial + self._fillers + self._choice
-            return shape.values[turn % len(shape.values)]
+            return self._noted(shape, shape.values[turn % len(shape.values)])
         drawn = NO_VALUE
         if self.value is not NO_VALUE and not self._item:  # last, so there is something to undo
             drawn = _fitted(self.value, shape.sort)
@@ -321,5 +326,9 @@ def leaves(template: Any) -> Iterator[Any]:
         yield template
 
 
-def texts_in(template: Any) -> Iterator[str]:
-    return (each for each in leaves(template) if type(each) is str)
+def _is_unusual(value: Any) -> bool:
+    scalars = (each for each in parts(flatten(value)) if isinstance(each, str | int | float))
+    return any(
+        not pools.must_accept_id(each) if isinstance(each, str) else pools.is_awkward([each])
+        for each in scalars
+    )

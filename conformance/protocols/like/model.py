@@ -5,7 +5,7 @@ import inspect
 import traceback
 from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,7 +39,7 @@ class ModelCall(Call):
 
     def __reduce__(self) -> Any:
         """The model's own fields stay behind, since no driver needs them."""
-        return _call_from, (freeze((self.op, self.key, self.args, False, None, self.unusual)),)
+        return _call_from, (freeze([getattr(self, each.name) for each in fields(Call)]),)
 
     @property
     def method(self) -> str:

@@ -48,7 +48,7 @@ type Sort = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shape:
     """One place in an argument or an answer, and what goes there."""
 
@@ -155,7 +155,9 @@ class _Reader:
         if origin is typing.Union:
             given = sorted(args, key=lambda each: each is type(None))
             ending = [each for each in given if not self._is_too_deep(each)] or given
-            members = (self.shape(each, f"{slot}[or {n}]") for n, each in enumerate(ending))
+            members = [self.shape(each, f"{slot}[or {n}]") for n, each in enumerate(ending)]
+            if all(each.sort == "options" for each in members):
+                return Shape("options", slot, values=sum((each.values for each in members), ()))
             return Shape("union", slot, inner=tuple(members))
         if origin is Literal:
             return Shape("options", slot, values=args)

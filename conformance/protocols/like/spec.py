@@ -110,6 +110,11 @@ class LikeSpec(Spec[State]):
         return tuple(step(f"{name}()") for name in study(self.modelled).warm_up)
 
     @property
+    def address(self) -> tuple[str, ...]:  # type: ignore[override]
+        given = self._method(self.warm_up[0].op).parameters
+        return tuple(_in_steps(each.name) for each in given if self._planner.roles.is_id(each))
+
+    @property
     def contenders(self) -> Sequence[Step]:
         write = self.warm_up[0]
         others = [step(op.name) for op in self.ops if op.writes and op.name != write.op]
@@ -152,6 +157,8 @@ class LikeSpec(Spec[State]):
         call = self._planner.telling(state, method, choices, serials.next("call"), **how)
         if args.get(_AGAIN):
             call = self._planner.again(state, method, call, serials.next("call"))
+        if call and any(isinstance(each, str) for each in choices.values()):
+            call = replace(call, tests="ids-stay-apart")  # they are parts of an `address`
         return [call] if call else []
 
     def apply(self, state: State, call: Any) -> tuple[State, Any]:
@@ -160,7 +167,7 @@ class LikeSpec(Spec[State]):
     def outcomes(self, state: State, call: Any) -> Sequence[tuple[State, Any]]:
         return self._planner.model.results(state, call)
 
-    def explain(self, state: State, call: Call, answer: Any) -> Iterator[State]:
+    def explain(self, state: State, call: Any, answer: Any) -> Iterator[State]:
         if not (outcomes := self.outcomes(state, call)):
             raise Abandoned  # a fault or a race has led to a call of which nothing is promised
         for after, wanted in outcomes:
@@ -168,7 +175,10 @@ class LikeSpec(Spec[State]):
                 yield after
                 continue
             for bound in _readings(answer, wanted, after.bound):
-                if bound is after.bound:
+                if bound is not after.bound and not call.serial:
+                    # Looks share one serial, so what a read chooses afresh is not held against it.
+                    bound = {each: value for each, value in bound.items() if each.call}
+                if bound == after.bound:
                     yield after
                 elif (learnt := replace(after, bound=bound)).keeps_keys_apart():
                     yield learnt
@@ -214,6 +224,7 @@ class FrameworkSpec(LikeSpec):
 
     like: ClassVar[type]
     interface: ClassVar[str]  # whose documentation makes the promises
+    address: ClassVar[tuple[str, ...]] = ("key",)  # the framework makes the other ids itself
     needs: ClassVar[tuple[str, str, str] | None] = None  # a distribution, since and before
 
     @classmethod

@@ -175,8 +175,8 @@ def _with_writes(planner: Planner, moves: Sequence[_Move]) -> Planner:
         changing = [each for each in trials if each.changed]
         writes = any(_shows(planner, each) for each in changing[:12])
         steering = {each.name for each in method.parameters if not planner.roles.is_payload(each)}
-        needed = (each.choices for each in changing if each not in own and each.choices)
-        useful = [choices for choices in needed if choices.keys() <= steering]
+        needed = (each.choices for each in changing if each not in own and not each.call.unusual)
+        useful = [choices for choices in needed if choices and choices.keys() <= steering]
         by_text = {repr(each): each for each in useful}
         knacks = [by_text[text] for text, _ in Counter(map(repr, useful)).most_common(6)]
         habits[name] = Habits(
