@@ -1,15 +1,26 @@
-"""Random programs of plain calls, for a protocol whose hard cases nobody has written down."""
+"""Programs of plain calls, for a protocol whose hard cases nobody has written down."""
 
 import random
+from itertools import permutations
 from typing import Any
 
 from conformance.core.scenario import Step, step
 from conformance.search.searching import Searcher
-from conformance.stores.plans import reads, variations
+from conformance.stores.plans import reads, variations, writes
 from conformance.stores.spec import Op, Spec
 from conformance.stores.sweeps import LOOK, REOPEN
 
 _LENGTH = 16
+
+
+def cycles(searcher: Searcher) -> None:
+    """A few plain writes in turn, three times over, as in the life of one job or one document."""
+    spec: Spec[Any] = searcher.setup.spec
+    plain = [step(op.name) for op in writes(spec)]
+    for length in (2, 3, 4):
+        most = searcher.budget.sweep // (3 if length == 2 else 8)
+        for cycle in searcher.sample(permutations(plain, length), most):
+            searcher.play(spec.warm_up[0], *cycle * 3)
 
 
 def play(searcher: Searcher) -> None:
@@ -23,14 +34,18 @@ def play(searcher: Searcher) -> None:
         return Step(op.name, {name: dice.choice(_few(op, name, seed)) for name in varied})
 
     for _ in range(max(searcher.budget.sweep // 3, 20)):
-        ops = [spec.op(spec.warm_up[0].op), *(op for op in spec.ops if dice.random() < 0.7)]
+        ops = [op for op in spec.ops if dice.random() < 0.7] or list(spec.ops)
         odds, weights = dice.choice([0.15, 0.3, 0.6]), [1 + op.writes for op in ops]
         seed = dice.getrandbits(32)
         program = [call(op, odds, seed) for op in dice.choices(ops, weights, k=_LENGTH)]
         program.insert(dice.randrange(_LENGTH), LOOK)
         if searcher.setup.durable and dice.random() < 0.3:
             program.insert(dice.randrange(_LENGTH), REOPEN)
-        searcher.play(*program, *searcher.sample(every_read, 10))
+        searcher.play(
+            call(spec.op(spec.warm_up[0].op), odds, seed),
+            *program,
+            *searcher.sample(every_read, 10),
+        )
     for times in (3, 12):
         searcher.play(step("repeat", *spec.warm_up, times=times), *every_read)
 

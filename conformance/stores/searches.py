@@ -27,6 +27,7 @@ def searches(setup: Setup) -> Iterator[Search]:
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
     yield replace(sweep("out of turn", _BASIC, sweeps.out_of_turn, wave=0), random=True)
     if spec.is_learnt:
+        yield replace(sweep("cycles", _BASIC, programs.cycles, wave=0), random=True)
         yield replace(sweep("programs", _BASIC, programs.play, wave=0), random=True)
     yield sweep("paging", "paging-is-exact", sweeps.paging)
     yield sweep("values", "values-round-trip", sweeps.values)
