@@ -22,13 +22,13 @@ _BASIC = "reads-match-writes contiguous-seq no-hang"
 def searches(setup: Setup) -> Iterator[Search]:
     """Plain calls come in the first wave, so that later searches can steer round their faults."""
     spec: Spec[Any] = setup.spec
+    if spec.is_learnt:
+        yield replace(sweep("cycles", _BASIC, programs.cycles, wave=0), random=True)
+        yield replace(sweep("programs", _BASIC, programs.play, wave=0), random=True)
     yield sweep("basics", _BASIC, sweeps.basics, wave=0)
     for op in writes(spec):
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
     yield replace(sweep("out of turn", _BASIC, sweeps.out_of_turn, wave=0), random=True)
-    if spec.is_learnt:
-        yield replace(sweep("cycles", _BASIC, programs.cycles, wave=0), random=True)
-        yield replace(sweep("programs", _BASIC, programs.play, wave=0), random=True)
     yield sweep("paging", "paging-is-exact", sweeps.paging)
     yield sweep("values", "values-round-trip", sweeps.values)
     yield sweep("ids", "ids-stay-apart", sweeps.ids)

@@ -130,6 +130,11 @@ class Spec[State](ABC):
         return self.warm_up[:1]
 
     @property
+    def rivals(self) -> Sequence[tuple[Step, Step]]:
+        """Pairs of writes that are always raced, however small the budget."""
+        return ()
+
+    @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
         """Scenarios for each rule that no sweep would make. Their steps may take arguments that
         are in no pool, so that a fault which these expose cannot get into other searches."""

@@ -121,6 +121,12 @@ class LikeSpec(Spec[State]):
         return write.but(**{_AGAIN: True}), write, *others[:2]
 
     @property
+    def rivals(self) -> Sequence[tuple[Step, Step]]:
+        """Each write against itself, as when two workers claim one job."""
+        writes = [step(op.name) for op in self.ops if op.writes]
+        return [(write, write.but(**{_AGAIN: True})) for write in writes]
+
+    @property
     def not_applicable(self) -> Mapping[str, str]:
         reasons = {
             "paging-is-exact": "a model marks no pages: a wrong one breaks reads-match-writes",

@@ -139,6 +139,7 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
     in_lockstep = searcher.sample(
         overlaps.contests(spec), searcher.budget.sweep // (20 if across else 4)
     )
+    in_lockstep = [*spec.rivals, *in_lockstep] + [*spec.rivals] * (searcher.budget.races // 2)
     warm: list[Scenario] = [
         [*spec.warm_up, step("together", *pair, **handles), LOOK] for pair in in_lockstep
     ]
