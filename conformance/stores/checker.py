@@ -129,7 +129,8 @@ class StoreChecker(Checker):
                 found = replace(found, wanted=right.error)
             yield replace(found, is_final=self._is_relied_on(called))
             return
-        if self.spec.is_learnt and not busy and called.planned.value != pools.UNSTORABLE:
+        is_expected = busy or called.planned.value == pools.UNSTORABLE
+        if self.spec.is_learnt and not is_expected and not self.fits(call, error):
             rule = "values-round-trip" if called.planned.value is not None else "ids-stay-apart"
             refusal = f"{self.spec.describe(call)} with {error.type}"
             self.tally.refused.setdefault((rule, f"{call.op} {error.type}"), refusal)

@@ -100,7 +100,7 @@ class Planner:
         last: ModelCall = state.memory.last[method.name]
         data = [each.name for each in method.parameters if self.roles.is_payload(each)]
         new = {name: fresh.args[name] for name in data if fresh and name in fresh.args}
-        unusual = last.unusual or bool(fresh and fresh.unusual)
+        unusual = last.unusual or any(name in new for name, _ in (fresh.odd if fresh else ()))
         call = replace(last, args={**last.args, **new}, unusual=unusual, serial=serial)
         return call if self.model.results(state, call) else None
 
