@@ -125,8 +125,8 @@ class StoreChecker(Checker):
         self.was_turned_away |= busy
         if not (busy or self.may_refuse(called.planned)):
             found = self.error_in(call.op, error, paged=call.paged)
-            if self.spec.is_learnt and isinstance(right := self.possible.wanted(call)[0], Refused):
-                found = replace(found, wanted=right.error)
+            if self.spec.is_learnt:  # the right answer may be another error
+                found = replace(found, wanted=show(self.possible.wanted(call)[0]))
             yield replace(found, is_final=self._is_relied_on(called))
             return
         is_expected = busy or called.planned.value == pools.UNSTORABLE

@@ -103,7 +103,7 @@ def _require_empty(setup: Setup, sandbox: Sandbox) -> None:
 
 def why_not_on_trio(setup: Setup, on_asyncio: Client) -> str | None:
     if setup.spec and setup.spec.is_sync:
-        return "it is sync, so it meets no event loop"
+        return "it is sync"
     sandbox = Sandbox(
         setup.subject, "trio", forked=not setup.cannot_fork, patience=5 + 20 * setup.slowest_call
     )
