@@ -131,8 +131,17 @@ def replay(job: Job, saved: replays.Replay, *, silent: bool = True, debug: bool 
 
 
 def job_for_replay(job: Job, saved: replays.Replay) -> Job:
-    as_saved = replace(job.subject, kind=saved.kind, seed=saved.seed, durability=saved.durability)
-    return replace(job, subject=replace(as_saved, backends=[saved.backend]))
+    like, thread_safe = job.subject.like, job.subject.thread_safe or saved.thread_safe
+    subject = replace(
+        job.subject,
+        kind=saved.kind,
+        like=like or (targets.load(saved.like) if saved.like else None),
+        thread_safe=thread_safe,
+        seed=saved.seed,
+        durability=saved.durability,
+        backends=[saved.backend],
+    )
+    return replace(job, subject=subject)
 
 
 @contextmanager
@@ -172,6 +181,8 @@ def _judge(job: Job, setup: Setup, backend: str, outcome: Outcome) -> verdicts.J
             rule=finding.rules[0],
             player=finding.player,
             steps=finding.scenario,
+            like=job.subject.like and targets.name_of(job.subject.like),
+            thread_safe=job.subject.thread_safe,
         )
         file = str(saved.save())
         return replace(finding.counterexample, replay=file, command=job.command_to_replay(file))

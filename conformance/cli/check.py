@@ -25,6 +25,8 @@ lazy from conformance.search import replays
 @click.option("--command", help="Check this agent program, in any language, in place of a TARGET.")
 @click.option("--action", "actions", multiple=True, metavar="decide|follow_up", help="Repeatable.")
 @click.option("--kind", help="What the subject is. Detected if not given.")
+@click.option("--like", metavar="TARGET", help="A plain class that the subject should act like.")
+@click.option("--thread-safe", is_flag=True, default=None, help="Threads may share a sync subject.")
 @click.option("--durability", metavar="none|process|power", help="What it survives. [process]")
 @click.option("--profile", metavar="quick|default|deep", help="How hard to look. [default]")
 @click.option("--seed", type=int, help="Repeats an earlier run. [random]")
@@ -54,6 +56,8 @@ def check(
         raise UsageError("give a TARGET, or else --command with any --action that it takes")
     target = targets.command_target(command or "", actions) if target is None else target
     given = {name: value for name, value in options.items() if value not in (None, ())}
+    if "like" in given:
+        given["like"] = targets.load(given["like"])
     subject = targets.load_subject(target, **given)
     meter = None
     if coverage or source:
@@ -72,15 +76,16 @@ def check(
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Play it against this subject, not the one that it names.")
+@click.option("--like", metavar="TARGET", help="The model, in place of the one that it names.")
 @click.option("--pdb", is_flag=True, help="Stop in the debugger at the call that fails.")
 @server_option
 @crash_option
-def replay(file: Path, target: str | None, pdb: bool, **options: Any) -> None:
+def replay(file: Path, target: str | None, like: str | None, pdb: bool, **options: Any) -> None:
     """Play a saved failure again, with the subject's own output left on.
 
     This imports and runs the code that the file names.
     """
-    saved, target = _load(file, target)
+    saved, target = _load(file, target, like)
     given = {name: value for name, value in options.items() if value is not None}
     job = checking.Job(targets.load_subject(target, **given), target, target)
     report = checking.replay(job, saved, silent=False, debug=pdb)
@@ -91,20 +96,25 @@ def replay(file: Path, target: str | None, pdb: bool, **options: Any) -> None:
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--target", help="Write it for this subject, not the one that it names.")
-def export(file: Path, target: str | None) -> None:
+@click.option("--like", metavar="TARGET", help="The model, in place of the one that it names.")
+def export(file: Path, target: str | None, like: str | None) -> None:
     """Print a saved failure as a script that needs no kit, and exits 1 while the fault is there.
 
     This imports and runs the code that the file names.
     """
-    click.echo(script.export(*_load(file, target)), nl=False)
+    click.echo(script.export(*_load(file, target, like)), nl=False)
 
 
-def _load(file: Path, target: str | None) -> tuple[replays.Replay, str]:
+def _load(file: Path, target: str | None, like: str | None) -> tuple[replays.Replay, str]:
     saved = replays.load(file)
+    if like or (target and saved.like and not targets.is_in_the_project(saved.like)):
+        saved = replace(saved, like=like)  # with --target, a file cannot make a stranger's code run
     if not (target := target or saved.target):
         raise UsageError(
             f"{saved.subject} cannot be imported by name: pass --target module:factory, "
             f"or for a suite with fixtures run pytest --conformance-replay={file}"
         )
     click.echo(f"importing and running {one_line(target)}", err=True)
+    if saved.like:
+        click.echo(f"with the model {one_line(saved.like)}", err=True)
     return saved, target

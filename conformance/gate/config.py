@@ -22,6 +22,8 @@ _CODE |= {"crash_server": str}
 _SUBJECT = {
     "target": str,
     "kind": str,
+    "like": str,
+    "thread_safe": bool,
     "durability": str,
     "server": str,
     "backends": list[str],
@@ -95,6 +97,7 @@ def _gated(name: str, table: dict[str, Any]) -> Gated:
         for rule in rules:
             require_choice("rule", rule, RULES)
         options |= {key: _code(options[key]) for key in _CODE if key in options}
+        options |= {"like": targets.load(options["like"])} if "like" in options else {}
         subject = targets.load_subject(target, **options)
     seeded = replace(subject, seed=subject.seed or 0)
     return Gated(name, target, seeded, rules, floor, source, sampled)
