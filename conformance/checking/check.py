@@ -171,7 +171,7 @@ def _judge(job: Job, setup: Setup, backend: str, outcome: Outcome) -> verdicts.J
             rule=finding.rules[0],
             player=finding.player,
             steps=finding.scenario,
-            like=job.subject.like and targets.name_of(job.subject.like),
+            like=targets.name_of(job.subject.like),
             thread_safe=job.subject.thread_safe,
         )
         file = str(saved.save())

@@ -95,7 +95,7 @@ class _Calls:
         await self.store.delete(task_id, _context(user))
 
     async def list(self, user: User, **asked: Any) -> Any:
-        request = {
+        request: dict[str, Any] = {
             "contextId": asked.get("context_id"),
             "status": asked.get("state") and f"TASK_STATE_{asked['state']}",
             "statusTimestampAfter": asked.get("after") and _time(asked["after"]),

@@ -234,7 +234,7 @@ class Drawing:
         if shape.sort == "samples":
             turn = self.serial + self._fillers + self._choice
             return self._noted(shape, shape.values[turn % len(shape.values)])
-        drawn = NO_VALUE
+        drawn: Any = NO_VALUE
         if self.value is not NO_VALUE and not self._item:  # last, so there is something to undo
             drawn = _fitted(self.value, shape.sort)
         if drawn is NO_VALUE:

@@ -117,7 +117,8 @@ class Planner:
 
     def drain(self, state: State, serials: Iterator[int]) -> list[ModelCall]:
         """The writes that show what no read does, each until it has no more to show."""
-        calls, ways = [], 0
+        calls: list[ModelCall] = []
+        ways = 0
         for name, habits in self.habits.items():
             method = self.model.methods[name]
             firsts = self._everywhere(state, method) if habits.reveals else ()

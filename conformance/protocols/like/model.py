@@ -99,9 +99,8 @@ class Snapshot:
                 if isinstance(each, Mapping):
                     waiting += [*each, *each.values()]
                 elif hasattr(each, "__dict__") or not hasattr(each, "__len__"):
-                    waiting += (
-                        getattr(each, "__dict__", 0) or answers.fields_of(each) or {}
-                    ).values()
+                    held = getattr(each, "__dict__", None) or answers.fields_of(each) or {}
+                    waiting += held.values()
                 elif isinstance(each, Iterable):
                     waiting += each
         return list(found.values())
@@ -340,8 +339,10 @@ def _new_types(shape: Shape, value: Any) -> Iterator[tuple[Any, Any]]:
     if shape.sort == "union":
         pairs = ((each, value) for each in shape.inner)
     elif shape.sort == "record":
-        read = value.get if isinstance(value, Mapping) else lambda name: getattr(value, name, None)
-        pairs = ((each, read(each.name)) for each in shape.inner)
+        named = value if isinstance(value, Mapping) else {}
+        pairs = (
+            (s, named.get(s.name) if named else getattr(value, s.name, None)) for s in shape.inner
+        )
     elif shape.sort == "mapping" and isinstance(value, Mapping):
         pairs = (pair for item in value.items() for pair in zip(shape.inner, item, strict=True))
     elif shape.sort == "tuple" and is_collection:

@@ -104,7 +104,8 @@ def method_of(model: type, name: str) -> Method:
     except Exception as error:
         fix = "define or import that name at the top of the module, outside `if TYPE_CHECKING`"
         raise UsageError(f"an annotation of {where} cannot be resolved ({error}): {fix}") from None
-    shapes, positional, rest = [], 0, None
+    shapes: list[Shape] = []
+    positional, rest = 0, None
     signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
     for each in list(signature.parameters.values())[1:]:
         if each.kind == each.VAR_KEYWORD:

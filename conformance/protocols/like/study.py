@@ -364,5 +364,7 @@ def _views(planner: Planner, full: State, method: Method) -> list[Choices]:
             if length(best) < longest:
                 best = [each for each in tries if length(each) == longest][-1]
     required = [each for each in method.parameters if each.sort == "options" and not each.optional]
-    others = [{**best, each.name: choice} for each in required for choice in choices_for(each)]
+    others: list[Choices] = [
+        {**best, each.name: choice} for each in required for choice in choices_for(each)
+    ]
     return others[:6] or [best]
