@@ -133,7 +133,7 @@ def _user(name: str) -> Any:
 
 class TaskStoreSpec(FrameworkSpec):
     like, interface = Tasks, "a2a.server.tasks.TaskStore"
-    needs = "a2a-sdk", "1", "2"
+    needs = "a2a-sdk", "1"
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject)

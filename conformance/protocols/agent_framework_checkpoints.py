@@ -113,7 +113,7 @@ class _Calls:
 
 class CheckpointsSpec(FrameworkSpec):
     noun, like, interface = "storage", Checkpoints, "agent_framework.CheckpointStorage"
-    needs = "agent-framework-core", "1", "2"
+    needs = "agent-framework-core", "1"
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject)

@@ -8,7 +8,7 @@ from typing import Any
 from conformance.injection import disk
 from conformance.running.setup import Setup
 from conformance.search.searching import Search
-from conformance.stores import programs, sweeps, wear
+from conformance.stores import sequences, sweeps, wear
 from conformance.stores.faults import faults
 from conformance.stores.plans import writes
 from conformance.stores.spec import Spec
@@ -23,8 +23,8 @@ def searches(setup: Setup) -> Iterator[Search]:
     """Plain calls come in the first wave, so that later searches can steer round their faults."""
     spec: Spec[Any] = setup.spec
     if spec.is_learnt:
-        yield replace(sweep("cycles", _BASIC, programs.cycles, wave=0), random=True)
-        yield replace(sweep("programs", _BASIC, programs.play, wave=0), random=True)
+        yield replace(sweep("cycles", _BASIC, sequences.cycles, wave=0), random=True)
+        yield replace(sweep("sequences", _BASIC, sequences.play, wave=0), random=True)
     yield sweep("basics", _BASIC, sweeps.basics, wave=0)
     for op in writes(spec):
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)

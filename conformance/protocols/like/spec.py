@@ -231,7 +231,7 @@ class FrameworkSpec(LikeSpec):
     like: ClassVar[type]
     interface: ClassVar[str]  # whose documentation makes the promises
     address: ClassVar[tuple[str, ...]] = ("key",)  # the framework makes the other ids itself
-    needs: ClassVar[tuple[str, str, str] | None] = None  # a distribution, since and before
+    needs: ClassVar[tuple[str, str] | None] = None  # a distribution, and its oldest release
 
     @classmethod
     def before_opening(cls, like: type | None, thread_safe: bool) -> Self:

@@ -1,4 +1,4 @@
-"""Programs of plain calls, for a protocol whose hard cases nobody has written down."""
+"""Sequences of plain calls, for a protocol whose hard cases nobody has written down."""
 
 import random
 from itertools import permutations
@@ -24,7 +24,7 @@ def cycles(searcher: Searcher) -> None:
 
 
 def play(searcher: Searcher) -> None:
-    """Each program leaves out some operations and arguments, so that the rest meet often."""
+    """Each sequence leaves out some operations and arguments, so that the rest meet often."""
     spec: Spec[Any] = searcher.setup.spec
     dice = searcher.random
     every_read = [each for op in reads(spec) for each in variations(op)]
@@ -37,13 +37,13 @@ def play(searcher: Searcher) -> None:
         ops = [op for op in spec.ops if dice.random() < 0.7] or list(spec.ops)
         odds, weights = dice.choice([0.15, 0.3, 0.6]), [1 + op.writes for op in ops]
         seed = dice.getrandbits(32)
-        program = [call(op, odds, seed) for op in dice.choices(ops, weights, k=_LENGTH)]
-        program.insert(dice.randrange(_LENGTH), LOOK)
+        sequence = [call(op, odds, seed) for op in dice.choices(ops, weights, k=_LENGTH)]
+        sequence.insert(dice.randrange(_LENGTH), LOOK)
         if searcher.setup.durable and dice.random() < 0.3:
-            program.insert(dice.randrange(_LENGTH), REOPEN)
+            sequence.insert(dice.randrange(_LENGTH), REOPEN)
         searcher.play(
             call(spec.op(spec.warm_up[0].op), odds, seed),
-            *program,
+            *sequence,
             *searcher.sample(every_read, 10),
         )
     for times in (3, 12):
