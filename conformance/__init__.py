@@ -10,6 +10,7 @@ lazy from conformance.core.results import Report, Result, Verdict
 lazy from conformance.core.subject import Subject, UsageError
 lazy from conformance.protocols.like.freedoms import any_order, assume, chosen, one_of
 lazy from conformance.pytest_plugin.items import suite
+lazy from conformance.recipes.programs.command import command
 
 __all__ = [
     "Report",
@@ -21,6 +22,7 @@ __all__ = [
     "assume",
     "check",
     "chosen",
+    "command",
     "machine",
     "one_of",
     "suite",

@@ -21,7 +21,9 @@ lazy from conformance.search import replays
 
 
 @click.command()
-@click.argument("target")
+@click.argument("target", required=False)
+@click.option("--command", help="Check this agent program, in any language, in place of a TARGET.")
+@click.option("--action", "actions", multiple=True, metavar="decide|follow_up", help="Repeatable.")
 @click.option("--kind", help="What the subject is. Detected if not given.")
 @click.option("--like", metavar="TARGET", help="A plain class that the subject should act like.")
 @click.option("--thread-safe", is_flag=True, default=None, help="Threads may share a sync subject.")
@@ -36,7 +38,9 @@ lazy from conformance.search import replays
 @click.option("--source", multiple=True, help="A module or folder for --coverage. Repeatable.")
 @report_options
 def check(
-    target: str,
+    target: str | None,
+    command: str | None,
+    actions: tuple[str, ...],
     rules: tuple[str, ...],
     exit_first: bool,
     jobs: int | None,
@@ -46,6 +50,9 @@ def check(
     **options: Any,
 ) -> None:
     """Check TARGET: a factory or a Subject, as module:name or file.py:name."""
+    if (target is None) == (command is None) or (actions and command is None):
+        raise UsageError("give a TARGET, or else --command with any --action that it takes")
+    target = targets.command_target(command or "", actions) if target is None else target
     given = {name: value for name, value in options.items() if value not in (None, ())}
     if "like" in given:
         given["like"] = targets.load(given["like"])

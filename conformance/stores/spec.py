@@ -237,5 +237,9 @@ class Spec[State](ABC):
         """Why a script could not repeat the calls that led to this state, just as they were."""
         return None
 
+    def why_unused(self, call: Call) -> str | None:
+        """Why the framework never makes such a read, so that a wrong answer is only advice."""
+        return None
+
     def op(self, name: str) -> Op:
         return next(op for op in self.ops if op.name == name)
