@@ -3,6 +3,7 @@ import os
 import pytest
 
 os.environ |= {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
+os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 
 @pytest.fixture(autouse=True)

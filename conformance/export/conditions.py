@@ -19,19 +19,22 @@ class Condition:
         return self.expression.replace("{}", answer, 1)
 
 
-def what_differs(parts: Mapping[str, Any], pairs: Sequence[tuple[Any, Any]]) -> Condition:
-    """`parts` are those of the real answer. Each pair has it in the model's terms, beside what
-    one of the possible states would give."""
+def what_differs(parts: Mapping[str, Any], pairs: Sequence[tuple[Any, Any]]) -> list[Condition]:
+    """For each state that was possible, a part of the real answer that rules it out.
+
+    `parts` are those of the real answer. Each pair has it in the model's terms, beside what one of
+    the states would give.
+    """
     found = [_locate(parts, *pair) for pair in pairs]
-    located = [each for each in found if each]
-    if not located:
+    if None in found:
         raise Unwritable("what is wrong with the answer cannot be put as a plain assertion")
-    deepest = max(located, key=lambda each: len(each.expression))
-    alike = [each for each in located if each.expression == deepest.expression and each.allowed]
-    allowed = [value for each in alike for value in each.allowed or ()]
-    return Condition(
-        deepest.expression, deepest.seen, allowed if len(alike) == len(pairs) else None
-    )
+    return [each for each in found if each]
+
+
+def is_otherwise(conditions: Sequence[Condition], answer: str) -> str:
+    """Source that is true unless the answer is just as it was seen, in all of these parts."""
+    tests = (f"differs(lambda: {c.source(answer)}, {Sources().of(c.seen)})" for c in conditions)
+    return " or ".join(dict.fromkeys(tests))
 
 
 def _locate(parts: Mapping[str, Any], whole_got: Any, whole_wanted: Any) -> Condition | None:
@@ -80,14 +83,14 @@ def _first_of_several(parts: Mapping[str, Any]) -> Condition | None:
     return None
 
 
-def assertion(condition: Condition, answer: str) -> list[str]:
-    """Compared as text where `==` would take 1 for `True`, or refuse NaN."""
-    source, write = condition.source(answer), Sources().of
-    if condition.allowed is None:
-        guard = "with suppress(LookupError, TypeError, AttributeError):  # it has another shape"
-        return [guard, f"    assert {source} != {write(condition.seen)}"]
-    allowed = list(dict.fromkeys(map(write, condition.allowed)))
-    if any(each == condition.seen or each != each for each in condition.allowed):
-        source, allowed = f"repr({source})", [repr(repr(each)) for each in condition.allowed]
+def assertion(conditions: Sequence[Condition], answer: str) -> list[str]:
+    """It names the right values if one part decides, and otherwise only rules out what was seen."""
+    first = conditions[0]
+    if not all(each.expression == first.expression and each.allowed for each in conditions):
+        return [f"assert {is_otherwise(conditions, answer)}"]
+    values = [value for each in conditions for value in each.allowed or ()]
+    source, allowed = first.source(answer), list(dict.fromkeys(map(Sources().of, values)))
+    if any(each == first.seen or each != each for each in values):  # 1 for `True`, or NaN
+        source, allowed = f"repr({source})", [repr(repr(each)) for each in values]
     comparison = f"== {allowed[0]}" if len(allowed) == 1 else f"in ({', '.join(allowed)})"
     return [f"assert {source} {comparison}, {source}"]

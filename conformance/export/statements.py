@@ -8,7 +8,7 @@ from typing import Any
 from conformance.core.history import Entry, History, NeverEnded, RoundBegan, RoundsAhead
 from conformance.core.tracebacks import Raised
 from conformance.core.violations import Violation
-from conformance.export.conditions import assertion, what_differs
+from conformance.export.conditions import assertion, is_otherwise, what_differs
 from conformance.export.recording import RealCall
 from conformance.export.sources import Sources, Unwritable
 from conformance.injection.cancel import Cancel
@@ -119,13 +119,9 @@ class Statements:
             )
             if ruled_out and not isinstance(got, Refused) and (is_failing or is_pinned):
                 pairs = [self._spec.comparable(called.call, got, each) for each in ruled_out]
-                condition = what_differs(real[-1].parts, pairs)
-                seen = Sources().of(condition.seen)
-                guard = [
-                    f"if differs(lambda: {condition.source(name)}, {seen}):",
-                    f"    {_OTHER_WAY}",
-                ]
-                self._say(*assertion(condition, name) if is_failing else guard)
+                conditions = what_differs(real[-1].parts, pairs)
+                guard = [f"if {is_otherwise(conditions, name)}:", f"    {_OTHER_WAY}"]
+                self._say(*assertion(conditions, name) if is_failing else guard)
 
     def _follow(self, entry: FollowedAtOnce, *, is_failing: bool) -> None:
         possible = self._checker.possible

@@ -95,7 +95,7 @@ class _Calls:
         await self.store.delete(task_id, _context(user))
 
     async def list(self, user: User, **asked: Any) -> Any:
-        request = {
+        request: dict[str, Any] = {
             "contextId": asked.get("context_id"),
             "status": asked.get("state") and f"TASK_STATE_{asked['state']}",
             "statusTimestampAfter": asked.get("after") and _time(asked["after"]),
@@ -133,7 +133,7 @@ def _user(name: str) -> Any:
 
 class TaskStoreSpec(FrameworkSpec):
     like, interface = Tasks, "a2a.server.tasks.TaskStore"
-    needs = "a2a-sdk", "1", "2"
+    needs = "a2a-sdk", "1"
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject)

@@ -69,12 +69,12 @@ class Guest:
         self._news: list[Any] = []
         self._sending = threading.RLock()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._loop_thread = 0
+        self._loop_thread = self._loop_task = 0  # as Python and the kernel know it
 
     def serve(self) -> None:
         """Run commands until the pipe closes. Nothing else runs between two of them."""
         self._own.add(threading.get_native_id())
-        self._loop_thread = threading.get_ident()
+        self._loop_thread, self._loop_task = threading.get_ident(), threading.get_native_id()
         self.threads.give_up_on(self.threads.busy())  # the host's, if this is not a child process
         with suppress(BaseException), self._pipe:
             run_loop(self.backend, self.clock, self._serve)
@@ -129,6 +129,7 @@ class Guest:
                 pokes.recv_bytes()
                 stirrings = self.clock.stirrings
                 dormant = self.clock.dormant and self.threads.parked()
+                dormant = dormant and self.threads.is_polling(self._loop_task)
                 self.flush(
                     Status(
                         stirrings if dormant else None,

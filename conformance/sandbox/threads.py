@@ -36,6 +36,17 @@ class Threads:
                 return False
         return True
 
+    def is_polling(self, thread: int) -> bool:
+        """Whether an event loop's thread is really asleep. On a busy machine one that has been
+        woken may wait long for a core, or for the GIL."""
+        if not self._observable:
+            return True
+        try:
+            with open(f"{_TASKS}/{thread}/syscall", "rb", buffering=0) as file:
+                return file.read().split()[0] not in (b"running", _FUTEX)
+        except OSError:
+            return False
+
     def busy(self) -> set[int]:
         """Those at work now, leaving out any that `give_up_on` found never to rest."""
         return {each for each in self.foreign() - self._restless if self._wait_of(each) is None}
