@@ -10,7 +10,7 @@ from conformance.core.tracebacks import Raised
 from conformance.core.violations import Violation
 from conformance.export.conditions import assertion, is_otherwise, what_differs
 from conformance.export.recording import RealCall
-from conformance.export.sources import Sources, Unwritable
+from conformance.export.sources import Unwritable
 from conformance.injection.cancel import Cancel
 from conformance.stores.checker import StoreChecker
 from conformance.stores.faults.cancel import CancelEnded, FollowedAtOnce
