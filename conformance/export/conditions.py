@@ -39,6 +39,8 @@ def is_otherwise(conditions: Sequence[Condition], answer: str) -> str:
 
 def _locate(parts: Mapping[str, Any], whole_got: Any, whole_wanted: Any) -> Condition | None:
     path, got, wanted = difference(whole_got, whole_wanted) or ("", whole_got, whole_wanted)
+    if not path and wanted is None:
+        return Condition("({} is None)", False, [True])
     if isinstance(got, Summary) and isinstance(wanted, Summary):
         path += f" {got.split()[0]}"
         got, wanted = list(got.items), list(wanted.items)

@@ -15,7 +15,7 @@ from conformance.search.findings import SELDOM, Finding, finding_in, play_again,
 from conformance.search.shrinking import shrink
 
 _SHRINK_WORK = 12_000  # in `Sandbox.work`
-_SHORT = 6  # steps: a race that is left longer may have missed by luck, so it is shrunk again
+_SHORT = 4  # steps: a race that is left longer may have missed by luck, so it is shrunk again
 _PASSES = 5
 _TRIES = 2  # in each search, at finding clearer steps for a fault
 _SLIPS = 2  # times that a sign may turn out to be a known fault before it is taken for one

@@ -155,7 +155,7 @@ def test_the_coverage_floor_cannot_be_approved():
     append("pyproject.toml", "coverage = 90")
     output = gate("--update", status=1)
     assert "coverage is 84.6% (11 of 13 statements), below the floor of 90%" in output
-    assert "never reached: store.py: 11, 31-32" in output
+    assert "never reached: store.py: 31-32" in output
     edit("store.py", "def compact(self):", "def compact(self):  # pragma: no cover")
     assert "coverage 90.9%" in gate(status=0)
 
