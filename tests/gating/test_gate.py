@@ -157,7 +157,7 @@ def test_the_coverage_floor_cannot_be_approved():
     assert "coverage is 84.6% (11 of 13 statements), below the floor of 90%" in output
     assert "never reached: store.py: 31-32" in output
     edit("store.py", "def compact(self):", "def compact(self):  # pragma: no cover")
-    assert "coverage 90.9%" in gate(status=0)
+    assert "coverage 100% (11 of 11 statements)" in gate(status=0)
 
 
 def test_a_watched_module_alone():

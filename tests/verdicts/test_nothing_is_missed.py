@@ -113,7 +113,7 @@ def test_a_profile_plays_all_that_the_one_below_it_does(tmp_path):
             async def read(self, run_id):
                 records = await super().read(run_id)
                 with log.open("a") as file:
-                    print(re.sub(r"wall_ms=\d+", "", ascii(records)), file=file)
+                    print(re.sub(r"wall_ms=\d+|call_id='\w{32}'", "", ascii(records)), file=file)
                 return records
 
         result(Telling, "no-aliasing", profile=profile, jobs=1)
