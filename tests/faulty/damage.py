@@ -10,6 +10,8 @@ from tests.correct.storage_designs import FramedLog, LogStore
 from tests.faulty import faulty
 from tests.faulty.openai_sessions import ListSession
 
+_COLUMNS = "id INTEGER PRIMARY KEY AUTOINCREMENT, session, body"  # no id is used twice
+
 
 class RowSession:
     """Right about damage and locks: it skips a row that it cannot read, and waits for a lock."""
@@ -18,7 +20,7 @@ class RowSession:
 
     def __init__(self, path, session_id):
         self.session_id, self.file = session_id, path / "db"
-        self.run("CREATE TABLE IF NOT EXISTS items (id INTEGER PRIMARY KEY, session, body)")
+        self.run(f"CREATE TABLE IF NOT EXISTS items ({_COLUMNS})")
 
     def run(self, query, *args):
         with closing(sqlite3.connect(self.file, timeout=self.patience, autocommit=True)) as db:
@@ -51,9 +53,12 @@ class RowSession:
         self.run(query, self.session_id, bodies)
 
     async def pop_item(self):
-        number, item = max(self.readable(self.rows()).items(), default=(0, None))
-        self.run("DELETE FROM items WHERE id = ?", number)
-        return item
+        while rows := self.readable(self.rows()):
+            number = max(rows)
+            # Another process may have popped that row since it was read.
+            if self.run("DELETE FROM items WHERE id = ? RETURNING id", number):
+                return rows[number]
+        return None
 
     async def clear_session(self):
         self.run("DELETE FROM items WHERE session = ?", self.session_id)
