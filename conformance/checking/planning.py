@@ -6,30 +6,25 @@ from functools import partial
 from conformance.core.kinds import KINDS
 from conformance.core.rules import rules_for
 from conformance.core.scenario import Step, step
-from conformance.recipes import searches as recipes
-from conformance.recipes.client import RecipeClient
 from conformance.running.client import Client
 from conformance.running.setup import Setup
-from conformance.runtimes import searches as runtimes
-from conformance.runtimes.client import RunClient
 from conformance.search.replays import Replay
 from conformance.search.searching import Search, Searcher
-from conformance.single_seams import searches as single_seams
-from conformance.single_seams.client import SeamClient
 from conformance.stores import searches as stores
 from conformance.stores.client import StoreClient
 from conformance.stores.programs import searches as programs
 from conformance.stores.programs.client import ProgramClient
+lazy from conformance.recipes import searches as recipes
+lazy from conformance.recipes.client import RecipeClient
 lazy from conformance.recipes.machine import recipe_machine
+lazy from conformance.runtimes import searches as runtimes
+lazy from conformance.runtimes.client import RunClient
 lazy from conformance.runtimes.machine import run_machine
 lazy from conformance.search.machine import Machine, Owner, run_in_a_check
+lazy from conformance.single_seams import searches as single_seams
+lazy from conformance.single_seams.client import SeamClient
 lazy from conformance.single_seams.machine import seam_machine
 lazy from conformance.stores.machine import store_machine
-
-CLIENTS: dict[str, type[Client]] = {
-    client.name: client for client in (StoreClient, RunClient, SeamClient, RecipeClient)
-}
-CLIENTS[ProgramClient.name] = ProgramClient
 
 _ONLY_SWEPT = (  # no machine judges these
     *("no-leaks", "loop-stays-free", "cost-stays-flat"),
@@ -37,10 +32,18 @@ _ONLY_SWEPT = (  # no machine judges these
 )
 
 
+def client_named(name: str) -> type[Client]:
+    """By the "player" of a replay file."""
+    clients = StoreClient, ProgramClient, RunClient, SeamClient, RecipeClient
+    return next(client for client in clients if client.name == name)
+
+
 def main_client(setup: Setup) -> type[Client]:
     if setup.spec:
         return StoreClient
-    return {"runtime": RunClient, "recipe": RecipeClient}.get(setup.kind, SeamClient)
+    if setup.kind == "recipe":
+        return RecipeClient
+    return RunClient if setup.kind == "runtime" else SeamClient
 
 
 def why_unplayable(setup: Setup, saved: Replay) -> str | None:
@@ -48,7 +51,7 @@ def why_unplayable(setup: Setup, saved: Replay) -> str | None:
     if saved.player not in {search.client.name for search in searches(setup, saved.backend)}:
         return f"a {setup.kind} has no player called {saved.player!r}"
     ops = (inner.op for step in saved.steps for inner in step.walk())
-    if unknown := [op for op in ops if not CLIENTS[saved.player].knows(setup, op)]:
+    if unknown := [op for op in ops if not client_named(saved.player).knows(setup, op)]:
         return f"this {setup.kind} has no step called {unknown[0]!r}"
     return None if saved.steps else "it has no steps"
 
@@ -83,15 +86,17 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
 def machine_for(setup: Setup, owner: Owner) -> type[Machine]:
     """The rules of each family that the subject belongs to, in one class."""
     is_seam = KINDS[setup.kind].is_seam
-    families = {
-        store_machine: bool(setup.spec),
-        seam_machine: is_seam,
-        run_machine: is_seam or setup.kind == "runtime",
-        recipe_machine: setup.kind == "recipe",
-    }
-    bases = tuple(family(setup) for family, applies in families.items() if applies)
+    bases = []
+    if setup.spec:
+        bases.append(store_machine(setup))
+    if is_seam:
+        bases.append(seam_machine(setup))
+    if is_seam or setup.kind == "runtime":
+        bases.append(run_machine(setup))
+    if setup.kind == "recipe":
+        bases.append(recipe_machine(setup))
     name = f"{setup.kind.title().replace('-', '')}Machine"
-    return type(name, bases, {"owner": owner, "main_client": main_client(setup)})
+    return type(name, tuple(bases), {"owner": owner, "main_client": main_client(setup)})
 
 
 def _run_machine(searcher: Searcher) -> None:

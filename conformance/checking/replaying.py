@@ -35,7 +35,10 @@ def results_of(
 
 
 def _play(setup: Setup, saved: Replay, silent: bool) -> tuple[list[Result], tuple[Advice, ...]]:
-    client, sandbox = planning.CLIENTS[saved.player], setup.sandbox(saved.backend, real_time=True)
+    client, sandbox = (
+        planning.client_named(saved.player),
+        setup.sandbox(saved.backend, real_time=True),
+    )
     sandbox.silent = silent
 
     # A fault of another rule that ends the steps ends the replaying too: it may be a long wait.
@@ -63,7 +66,10 @@ def _play(setup: Setup, saved: Replay, silent: bool) -> tuple[list[Result], tupl
 
 def _debugging(setup: Setup, saved: Replay) -> AbstractContextManager[None]:
     """Play the steps quietly first, to learn which call fails."""
-    client, sandbox = planning.CLIENTS[saved.player], setup.sandbox(saved.backend, real_time=True)
+    client, sandbox = (
+        planning.client_named(saved.player),
+        setup.sandbox(saved.backend, real_time=True),
+    )
     plays = play_again(setup, sandbox, client, saved.steps, lambda _: True)
     history = next((each.history for each in plays if each.violation), None)
     if history is None:

@@ -92,7 +92,7 @@ def _still_applies(saved: Replay, setup: Setup) -> bool:
 
 
 def _replaying(saved: Replay) -> Search:
-    client = planning.CLIENTS[saved.player]
+    client = planning.client_named(saved.player)
 
     def explore(searcher: Searcher) -> None:
         sandbox = searcher.setup.sandbox(searcher.backend, real_time=True)
@@ -122,4 +122,4 @@ def run_all(
             sandbox.stop()
 
     runs = [partial(searcher.run, spares) for searcher in searchers]
-    return workers.run_all(runs, jobs or workers.cores(), stop_spares)
+    return workers.run_all(runs, jobs or workers.default_width(), stop_spares)

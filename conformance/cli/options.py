@@ -12,7 +12,9 @@ lazy from conformance.core import targets
 
 REPORT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
-jobs_option = click.option("--jobs", type=int, help="Worker processes. [one for each core]")
+jobs_option = click.option(
+    "--jobs", type=int, help="Worker processes. [two more than there are cores]"
+)
 
 server_option = click.option("--server", metavar="URL", help="The server that the subject uses.")
 crash_option = click.option(

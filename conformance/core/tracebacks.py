@@ -1,10 +1,12 @@
 """Errors and stacks as text, showing the subject's frames and not the kit's or the loop's."""
 
+import linecache
 import os
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from types import FrameType
 from typing import Any
 
@@ -48,7 +50,15 @@ def needs_asyncio(text: str) -> bool:
 
 def format_frames(frames: Iterable[tuple[FrameType, int]]) -> str:
     own = [(frame, line) for frame, line in frames if package_of(frame) not in MACHINERY]
-    return hidden("".join(traceback.StackSummary.extract(iter(own[:2] + own[2:][-2:])).format()))
+    return hidden("".join(starmap(_format_frame, own[:2] + own[2:][-2:])))
+
+
+def _format_frame(frame: FrameType, line: int) -> str:
+    """As `traceback` would, whose colour themes take each new process 20 ms to import."""
+    code = frame.f_code
+    text = linecache.getline(code.co_filename, line or 0, frame.f_globals).strip()
+    place = f'  File "{code.co_filename}", line {line}, in {code.co_name}\n'
+    return f"{place}    {text}\n" if text else place
 
 
 def place_in_subject(outermost_first: Iterable[FrameType]) -> str | None:

@@ -19,7 +19,7 @@ from conformance.pytest_plugin.gathering import EXPLORED
 from conformance.pytest_plugin.items import fixture_options
 from conformance.pytest_plugin.names import CASE, without_case
 from conformance.report.text import printable
-from conformance.sandbox.workers import cores
+from conformance.sandbox.workers import default_width
 from conformance.search import replays
 
 _Cases = set[tuple[str, str]]
@@ -112,7 +112,7 @@ def _jobs(session: pytest.Session) -> int:
     given: int | None = session.config.option.conformance_jobs
     workers: int = getattr(session.config, "workerinput", {}).get("workercount", 1)
     rivals = min(workers, len(_selected(session)))
-    return math.ceil(cores() / rivals) if given is None else given
+    return math.ceil(default_width() / rivals) if given is None else given
 
 
 def _why_not_fork(fixtures: dict[str, Any]) -> str | None:

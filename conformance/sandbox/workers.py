@@ -13,8 +13,9 @@ from typing import Any
 from conformance.sandbox import processes
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_width() -> int:
+    """More workers than cores, since a search often waits: for a lock, a rival or a server."""
+    return (os.process_cpu_count() or 1) + 2
 
 
 def run_all[T](
@@ -55,6 +56,7 @@ def _start(
     def work() -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         warnings.filterwarnings("ignore", ".*register_random")  # Hypothesis', misled by the freeze
+        os.environ["HYPOTHESIS_NO_PLUGINS"] = "1"  # trio's takes longer to load than Hypothesis
         for inherited in (pipe, *pids):
             inherited.close()
         try:

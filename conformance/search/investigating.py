@@ -6,6 +6,7 @@ Every limit here is a count, so a busy machine comes to the same finding as an i
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from conformance.core.scenario import Scenario, Step
 from conformance.core.signatures import Signature
@@ -17,6 +18,7 @@ from conformance.search.shrinking import shrink
 _SHRINK_WORK = 12_000  # in `Sandbox.work`
 _SHORT = 4  # steps: a race that is left longer may have missed by luck, so it is shrunk again
 _PASSES = 5
+_HASTE = 3  # times less patience while a wait is shrunk, since each success costs one
 _TRIES = 2  # in each search, at finding clearer steps for a fault
 _SLIPS = 2  # times that a sign may turn out to be a known fault before it is taken for one
 
@@ -77,6 +79,7 @@ class Investigator:
         sandbox = first.setup.sandbox(first.sandbox.backend)
         sandbox.virtual_time = first.sandbox.virtual_time
         sandbox.hasty = seen.slow or self.expects_waits  # the result is replayed with patience
+        sandbox.patience /= _HASTE if seen.slow else 1
 
         def resembles(other: Violation) -> bool:
             return seen.resembles(other) or (
@@ -91,15 +94,15 @@ class Investigator:
                 sandbox.stop()
             return client
 
-        def still_fails(candidate: list[Step]) -> Scenario | None:
+        def still_fails(candidate: list[Step], *, warm_races: bool) -> Scenario | None:
             assert trail[-1].violation
             if sandbox.work > _SHRINK_WORK or self.cause_of(trail[-1].violation):
                 raise _ShortEnough
             # A new process costs more than most plays, so one that has only passed is used again.
             # But steps that fail must not lean on what an earlier play left behind.
-            is_repeatable = not (seen.slow or first.is_racy(candidate))
-            was_used = is_repeatable and sandbox.running
-            client = play(candidate, keeping_the_process=is_repeatable)
+            may_reuse = not seen.slow and (warm_races or not first.is_racy(candidate))
+            was_used = may_reuse and sandbox.running
+            client = play(candidate, keeping_the_process=may_reuse)
             if client.violation and was_used:
                 client = play(candidate, keeping_the_process=False)
             trail.extend([client] if client.violation else [])
@@ -107,8 +110,10 @@ class Investigator:
 
         with suppress(_ShortEnough), ExitStack() as ending:
             ending.callback(sandbox.stop)
-            for _ in range(_PASSES):
-                shrink(trail[-1].played, still_fails, first.simpler_than)
+            for turn in range(_PASSES):
+                # Some races are lost only by a process that is new, and so slow.
+                test = partial(still_fails, warm_races=turn % 2 == 0)
+                shrink(trail[-1].played, test, first.simpler_than)
                 if len(trail[-1].played) <= _SHORT or not first.is_racy(trail[-1].played):
                     break
         return trail

@@ -126,7 +126,7 @@ def main():
         forked = rate(kill_points, setup, 100, new_interpreter=False)
         fresh = rate(kill_points, setup, 5, new_interpreter=True)
         print(f"kill points/s {forked:.0f}, new interpreter {fresh:.1f}: {forked / fresh:.1f}x")
-        for jobs in (1, workers.cores()):
+        for jobs in (1, workers.default_width()):
             print(
                 f"power-loss states/s, {jobs} job(s): {rate(power_loss_states, setup, jobs):,.0f}"
             )
@@ -134,7 +134,7 @@ def main():
     plain = rate(plain_machine)
     print(f"checked calls/s, plain machine: {plain:,.0f}")
     with prepared(reference_impls.memory_store, durability="none") as setup:
-        for jobs in (1, workers.cores()):
+        for jobs in (1, workers.default_width()):
             kit = rate(checked_calls, setup, jobs)
             print(f"checked calls/s, {jobs} job(s): {kit:,.0f}, {kit / plain:.1f}x")
 

@@ -29,7 +29,7 @@ RESULTS = Path(__file__).with_suffix(".json")
 
 @click.command(help=__doc__)
 @click.argument("only", default="")
-@click.option("--jobs", type=click.IntRange(1), help="Worker processes. By default one per core.")
+@click.option("--jobs", type=click.IntRange(1), help="Worker processes.")
 @click.option("--profile", type=click.Choice(list(PROFILES)), default="default")
 @click.option("--page-only", is_flag=True, help="Check nothing, and write the page again.")
 def main(only, jobs, profile, page_only):

@@ -138,6 +138,12 @@ HEADLINES = (
         "langgraph_call_while_listing",
     ),
     Headline(
+        "After a fork, LangGraph's history can show a join as due too early, over any saver that"
+        " awaits. No saver can mend that.",
+        "never met by a check",
+        "langgraph_barrier_race",
+    ),
+    Headline(
         "pydantic-ai's InMemoryStepStore keeps the caller's own messages.",
         "InMemoryStepStore no-aliasing",
         "pydantic_memory_aliasing",

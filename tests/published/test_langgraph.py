@@ -43,9 +43,13 @@ def test_the_in_memory_saver_passes():
     assert verdicts(results) == {Verdict.HOLDS, Verdict.SKIPPED}
 
 
-@pytest.mark.parametrize("factory", [savers.sqlite_saver, QueuedSaver])
-def test_a_sync_saver_and_one_with_every_option_pass(factory):
-    assert verdicts(check(factory, "reads-match-writes")) == {Verdict.HOLDS}
+def test_a_sync_saver_and_one_with_every_option_pass():
+    for factory in (savers.sqlite_saver, QueuedSaver):
+        assert verdicts(check(factory, "reads-match-writes")) == {Verdict.HOLDS}
+
+
+def test_a_saver_that_awaits_before_it_serializes_is_not_blamed_for_langgraphs_own_race():
+    assert verdicts(check(savers.async_sqlite_saver, "framework-agrees")) == {Verdict.HOLDS}
 
 
 @needs_postgres

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import replace
 
-from conformance.checking.planning import CLIENTS
+from conformance.checking.planning import client_named
 from conformance.running.setup import Setup
 from conformance.search.findings import Finding, finding_in, play_again, under
 from conformance.search.searching import Outcome
@@ -29,7 +29,7 @@ def is_to_blame(setup: Setup, outcomes: Mapping[str, Outcome]) -> bool:
 
 
 def _is_a_sure_wait(finding: Finding) -> bool:
-    sign, client = finding.signature.sign, CLIENTS[finding.player]
+    sign, client = finding.signature.sign, client_named(finding.player)
     plain = _NEED_A_PROCESS.isdisjoint(finding.signature.needs)
     sure = finding.odds == 1 and not client.is_racy(finding.scenario)
     return plain and sure and (sign == "hang" or "Timeout" in f"{finding.counterexample.got}")
@@ -37,7 +37,7 @@ def _is_a_sure_wait(finding: Finding) -> bool:
 
 def _passes_unforked(setup: Setup, backend: str, finding: Finding) -> bool:
     here = replace(setup, cannot_fork=NEEDS_A_THREAD)
-    sandbox, client = here.sandbox(backend, real_time=True), CLIENTS[finding.player]
+    sandbox, client = here.sandbox(backend, real_time=True), client_named(finding.player)
     return not finding_in(
         play_again(here, sandbox, client, finding.scenario, under(finding.rules[0]))
     )

@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, TypedDict
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph import channels
+from langgraph.channels.named_barrier_value import NamedBarrierValue
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
@@ -66,8 +67,24 @@ class Trace:
         self.turn = 0
 
 
+class _Barrier(NamedBarrierValue[str]):
+    """LangGraph's own goes on changing the set that it has put in a checkpoint. A save in the
+    background races with that, which no saver can mend."""
+
+    def checkpoint(self) -> set[str]:
+        return set(self.seen)
+
+
+def compiled(saver: Any, *, delta: bool, transcript: bool, ordered: bool) -> Any:
+    graph = _builder(delta, transcript, ordered).compile(saver, interrupt_before=["guarded"])
+    for name, channel in graph.channels.items():
+        if type(channel) is NamedBarrierValue:
+            graph.channels[name] = _Barrier(str, channel.names)
+    return graph
+
+
 @cache
-def builder(*, delta: bool, transcript: bool, ordered: bool) -> Any:
+def _builder(delta: bool, transcript: bool, ordered: bool) -> Any:
     """`ordered` is whether this LangGraph says in which order parallel writes are replayed."""
 
     def extend(log: list[str], batches: Sequence[list[str]]) -> list[str]:
@@ -111,20 +128,24 @@ def update(name: str, value: Any, names: frozenset[str]) -> dict[str, Any]:
     return {channel: each for channel, each in writes.items() if channel in names}
 
 
+def _node(
+    name: str, names: frozenset[str], asks: int, fails: bool, state: Any, config: RunnableConfig
+) -> Any:
+    trace: Trace = config["configurable"]["trace"]
+    label = f"{name}{state.get('part', '')} in turn {trace.turn}"
+    trace.ran.append(label)
+    if fails and name not in trace.failed:
+        trace.failed.add(name)
+        raise NodeFailed(name)
+    value = state.get("sent", VALUES[state.get("holding", "text")])
+    answers = [interrupt([name, value]) for _ in range(asks)]
+    return update(label, [label, value, *answers], names)
+
+
 def _wired(schema: Any, names: frozenset[str]) -> Any:
     def node(name: str, *, asks: int = 0, fails: bool = False) -> Any:
-        def run(state: Any, config: RunnableConfig) -> Any:
-            trace: Trace = config["configurable"]["trace"]
-            label = f"{name}{state.get('part', '')} in turn {trace.turn}"
-            trace.ran.append(label)
-            if fails and name not in trace.failed:
-                trace.failed.add(name)
-                raise NodeFailed(name)
-            value = state.get("sent", VALUES[state.get("holding", "text")])
-            answers = [interrupt([name, value]) for _ in range(asks)]
-            return update(label, [label, value, *answers], names)
-
-        return run
+        # Not a closure: LangGraph would search its bytecode for subgraphs at every restart.
+        return partial(_node, name, names, asks, fails)
 
     def subgraph(last: Any) -> Any:
         inner: Any = StateGraph(_Inner).add_sequence([("inner", node("inner")), ("last", last)])

@@ -54,6 +54,7 @@ class GraphProgram(Program):
             *([_RUN.but(route=route), _LOOK, _RESUME, _RESUME] for route in stops),
             [_RUN, _FORK, _LOOK, _EDIT, _RESUME, _FORK.but(route="chain")],
             [_RUN.but(route="subgraph-interrupt"), _FORK, _RESUME],
+            [_RUN.but(route="parallel"), _FORK.but(route="parallel")],
         ]
         for holding in list(VALUES)[1:]:  # in a channel, a write, a Send and an interrupt
             tours.append([_RUN.but(route="parallel-interrupt", holding=holding), _RESUME])
@@ -142,10 +143,12 @@ class GraphProgram(Program):
         if self._compiled is None or self._compiled.checkpointer is not self.store:
             can = self.spec.can
             transcript = can.has_transcripts and bool(find_spec("langgraph.channels.transcript"))
-            builder = graph.builder(
-                delta=_has_delta(self.spec), transcript=transcript, ordered=can.sorts_writes
+            self._compiled = graph.compiled(
+                self.store,
+                delta=_has_delta(self.spec),
+                transcript=transcript,
+                ordered=can.sorts_writes,
             )
-            self._compiled = builder.compile(self.store, interrupt_before=["guarded"])
         return self._compiled
 
     async def _call(self, method: str, sync: bool, *args: Any, **keywords: Any) -> Any:

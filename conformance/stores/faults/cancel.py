@@ -87,18 +87,26 @@ class FollowedAtOnce(Entry):
             narrator.say_call(each.call, MAIN, ", and ".join(remarks))
 
 
+def open_for_cancel(step: Step, client: StoreClient) -> list[Planned]:
+    """Make the calls that lead up to the one to cancel. Returns that one, and those that follow
+    it at once, or nothing if the step means no call in this state."""
+    first, *later = client.plan(step.inner, racing=True)
+    if not first:
+        return []
+    client.send(first[:-1])
+    client.open()
+    return [first[-1], *chain(*later)]
+
+
 class CancelCall(Fault):
     name = "cancel"
     rule = "cancel-is-atomic"
     mark = "cancel"
 
     def run(self, step: Step, client: StoreClient) -> None:
-        first, *later = client.plan(step.inner, racing=True)
-        if not first:
+        if not (plan := open_for_cancel(step, client)):
             return
-        victim, after = first[-1], list(chain(*later))
-        client.send(first[:-1])
-        client.open()
+        victim, *after = plan
         how, calls = Cancel.from_args(step.args), [planned.call for planned in after]
         client.in_progress = victim.call.op
         try:

@@ -5,7 +5,6 @@ The reply then arrives on a connection that nobody is reading, which is how a po
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,13 @@ from conformance.sandbox.guest import Guest
 from conformance.search.searching import Search, Searcher
 from conformance.stores import commands, connections
 from conformance.stores.fault import Fault
-from conformance.stores.faults.cancel import CancelCall, CancelEnded, FollowedAtOnce, Interrupted
+from conformance.stores.faults.cancel import (
+    CancelCall,
+    CancelEnded,
+    FollowedAtOnce,
+    Interrupted,
+    open_for_cancel,
+)
 from conformance.stores.history import MAIN, Called, Struck
 from conformance.stores.narration import StoreNarrator
 from conformance.stores.plans import Planned, telling
@@ -40,12 +45,9 @@ class CancelUnanswered(Fault):
 
     def run(self, step: Step, client: StoreClient) -> None:
         """The reply is that of exchange `at`."""
-        first, *later = client.plan(step.inner, racing=True)
-        if not first:
+        if not (plan := open_for_cancel(step, client)):
             return
-        victim, after = first[-1], list(chain(*later))
-        client.send(first[:-1])
-        client.open()
+        victim, *after = plan
         flag, relay = client.new_path(cleaned=False) / "withheld", connections.relay_of(client)
         relay.set(Hold(step.args.get("at", 1), "reply", _WITHHELD, flag))
         how, calls = _cancel_of(step), [planned.call for planned in after]

@@ -1,51 +1,75 @@
-"""Which programs are run: a tour of each feature, and then actions drawn at random."""
+"""Which programs are run: a tour of each feature, and then programs that Hypothesis draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from conformance.core.scenario import Step, step
+lazy from hypothesis import strategies as st
+
+from conformance.core.scenario import Scenario, Step, step
 from conformance.running.setup import Setup
 from conformance.search.searching import Search, Searcher
 from conformance.stores.programs.client import RULE, ProgramClient, program_of
+from conformance.stores.programs.program import Program
+lazy from conformance.search.machine import draw, step_of, use_the_kits_cache
 
 _REOPEN = step("reopen")
-_ACTIONS_IN_A_PROGRAM = 6
+_LATER_ACTIONS = 5
 
 
 def searches(setup: Setup) -> Iterator[Search]:
     if setup.spec.program:
-        yield Search("programs", (RULE,), ProgramClient, _explore)
+        search = partial(Search, rules=(RULE,), client=ProgramClient)
+        yield search("programs", explore=partial(_if_it_runs, _tours))
+        yield search("drawn programs", explore=partial(_if_it_runs, _drawn), wave=2, random=True)
+        if setup.budget.thorough:
+            yield search("long programs", explore=partial(_if_it_runs, _long_tours), wave=2)
 
 
-def _explore(searcher: Searcher) -> None:
+def _if_it_runs(explore: Callable[[Searcher, type[Program]], None], searcher: Searcher) -> None:
+    untried = searcher.outcome.tally.untried
     if searcher.backend != "asyncio":
-        searcher.outcome.tally.untried[RULE] = "the framework's own loop is run on asyncio"
+        untried[RULE] = "the framework's own loop is run on asyncio"
         return
-    spec, budget = searcher.setup.spec, searcher.budget
     try:
-        program = program_of(spec)
+        program = program_of(searcher.setup.spec)
     except ImportError as error:
-        searcher.outcome.tally.untried[RULE] = f"programs do not run on this release: {error}"
+        untried[RULE] = f"programs do not run on this release: {error}"
         return
-    restarts = searcher.setup.durable and not searcher.violated("survives-reopen")
-    tours = (*program.tours(spec), *(program.long_tours(spec) if budget.thorough else ()))
-    lost = 0
-    for tour in tours:
-        # The shrinker removes the restarts that a failure does not need.
-        steps = (each for action in tour for each in (action, *[_REOPEN] * restarts))
-        lost += searcher.play(*steps).checker.has_lost_track
-    if 2 * lost >= len(tours):
-        tally = searcher.outcome.tally
+    explore(searcher, program)
+
+
+def _tours(searcher: Searcher, program: type[Program]) -> None:
+    tours, tally = program.tours(searcher.setup.spec), searcher.outcome.tally
+    played = (searcher.play(*_with_restarts(searcher, tour)) for tour in tours)
+    if 2 * sum(each.checker.has_lost_track for each in played) >= len(tours):
         tally.untried[RULE] = f"most programs do not run on this release: {tally.notes[RULE]}"
-    for _ in range(budget.examples // 2):
-        searcher.play(*_drawn(searcher, restarts=restarts))
 
 
-def _drawn(searcher: Searcher, *, restarts: bool) -> Iterator[Step]:
-    spec, random = searcher.setup.spec, searcher.random
-    actions = program_of(spec).actions(spec)
-    first, *_ = actions  # which makes the data that the others work on, and so is drawn most
-    for op in (first, *random.choices([first, *actions], k=_ACTIONS_IN_A_PROGRAM - 1)):
-        pools = {"key": "aaab", **actions[op]}
-        yield Step(op, {name: random.choice(pool) for name, pool in pools.items()})
-        if restarts and random.random() < 0.3:
-            yield _REOPEN
+def _long_tours(searcher: Searcher, program: type[Program]) -> None:
+    for tour in program.long_tours(searcher.setup.spec):
+        searcher.play(*_with_restarts(searcher, tour))
+
+
+def _drawn(searcher: Searcher, program: type[Program]) -> None:
+    use_the_kits_cache(searcher)
+    actions = program.actions(searcher.setup.spec)
+    first, *others = (step_of(op, key="aaab", **pools) for op, pools in actions.items())
+    # The first action makes the data that the others work on.
+    later = st.tuples(st.booleans(), st.one_of(first, *others))
+    programs = st.tuples(first, *[later] * _LATER_ACTIONS)
+    count, seed = searcher.budget.examples // 2, searcher.random.getrandbits(32)
+    for opening, *rest in draw(programs, count + 1, seed)[1:]:  # the first is always the plainest
+        steps = [opening]
+        for after_a_restart, action in rest:
+            steps += [*_restart(searcher) * after_a_restart, action]
+        searcher.play(*steps)
+
+
+def _with_restarts(searcher: Searcher, tour: Scenario) -> list[Step]:
+    """The shrinker removes those that a failure does not need."""
+    return [each for action in tour for each in (action, *_restart(searcher))]
+
+
+def _restart(searcher: Searcher) -> list[Step]:
+    works = searcher.setup.durable and not searcher.violated("survives-reopen")
+    return [_REOPEN] if works else []
