@@ -165,6 +165,8 @@ class Searcher:
         if client.finished:
             self._played += len(row) - 1
             return client.faults_landed
+        if client.violation and client.violation.slow:  # or it would be waited for once more
+            self._investigate(client)
         landed = sum(self.play(*first, *each, *last).faults_landed for each in row)
         if client.violation and self._investigator.is_new(client.violation):
             self._investigate(client)

@@ -5,6 +5,8 @@ Each imports its framework when it is called, so that a check pays for only one.
 
 from contextlib import asynccontextmanager
 
+from conformance import Subject
+
 
 def langgraph_memory(path):
     from langgraph.store.memory import InMemoryStore
@@ -75,3 +77,21 @@ def agent_framework_files(path):
     from agent_framework import FileCheckpointStorage
 
     return FileCheckpointStorage(path)
+
+
+def _in_memory(factory):
+    return Subject(factory, durability="none")
+
+
+SUBJECTS = {
+    "langgraph-checkpoint InMemoryStore": _in_memory(langgraph_memory),
+    "langgraph-checkpoint-sqlite AsyncSqliteStore": Subject(langgraph_async_sqlite),
+    "langgraph-checkpoint-sqlite SqliteStore": Subject(langgraph_sqlite),
+    "strands-agents InMemoryStorage": _in_memory(strands_memory),
+    "strands-agents LocalFileStorage": Subject(strands_files),
+    "a2a-sdk InMemoryTaskStore": _in_memory(a2a_memory),
+    "a2a-sdk DatabaseTaskStore": Subject(a2a_database),
+    "claude-agent-sdk InMemorySessionStore": _in_memory(claude_memory),
+    "agent-framework-core InMemoryCheckpointStorage": _in_memory(agent_framework_memory),
+    "agent-framework-core FileCheckpointStorage": Subject(agent_framework_files),
+}

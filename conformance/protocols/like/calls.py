@@ -43,13 +43,19 @@ class Planner:
         self, state: State, method: Method, choices: Choices, serial: int, **how: Any
     ) -> ModelCall | None:
         """None if it cannot be made yet, or makes no sense. `how` is for `Drawing`."""
+        call = self._drawn(state, method, choices, serial, **how)
+        return call if call and self.model.results(state, call) else None
+
+    def _drawn(
+        self, state: State, method: Method, choices: Choices, serial: int, **how: Any
+    ) -> ModelCall | None:
         bound = None if self.alone else state.bound
         drawing = Drawing(method, self.roles, state.memory, bound, serial, **how)
         try:
             args = drawing.arguments(choices)
         except NotYet:
             return None
-        call = ModelCall(
+        return ModelCall(
             f"{method.name}()",
             drawing.key if drawing.used_key else "a",
             args,
@@ -58,7 +64,6 @@ class Planner:
             address=drawing.address,
             odd=tuple(drawing.odd),
         )
-        return call if self.model.results(state, call) else None
 
     def _may_be_refused(self, state: State, method: Method, odd: Sequence[tuple[str, Any]]) -> bool:
         """A read may not refuse the name under which a write has just been taken."""
@@ -110,8 +115,9 @@ class Planner:
         for state, method in product(states, self.model.methods.values()):
             if not self.habits[method.name].writes:
                 for call in self._everywhere(state, method):
-                    unusual = any(self._may_be_refused(each, method, call.odd) for each in states)
-                    found.setdefault(repr((call.op, call.args)), replace(call, unusual=unusual))
+                    if (text := repr((call.op, call.args))) not in found:
+                        unusual = (self._may_be_refused(each, method, call.odd) for each in states)
+                        found[text] = replace(call, unusual=any(unusual))
         results = self.model.results
         return [call for call in found.values() if all(results(each, call) for each in states)]
 
@@ -137,12 +143,13 @@ class Planner:
         return calls
 
     def _everywhere(self, state: State, method: Method) -> Iterator[ModelCall]:
+        """Many are alike, and some may make no sense. The caller asks the model about the rest."""
         places = list({repr(each): each for each in self._places(state, method)}.values())
         half = _MOST_IN_A_LOOK // 2
         places = places[:half] + spread(places[half:], half)
         widths = (False, True)[: 1 + any(each.optional for each in method.parameters)]
         for pinned, view, narrowly in product(places, self.habits[method.name].views, widths):
-            if call := self.call(state, method, view, 0, pinned=pinned, narrowly=narrowly):
+            if call := self._drawn(state, method, view, 0, pinned=pinned, narrowly=narrowly):
                 yield replace(call, key="a", is_look=True)
 
     def _places(self, state: State, method: Method) -> Iterator[Address]:

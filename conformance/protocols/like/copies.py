@@ -4,6 +4,7 @@ import gc
 import io
 import pickle
 import sys
+from contextlib import suppress
 from functools import cache, reduce
 from types import FunctionType
 from typing import Any
@@ -21,7 +22,13 @@ class _Pickler(pickle.Pickler):
 
 def freeze(value: Any, *, canonical: bool = False) -> bytes:
     """`canonical` bytes do not depend on which parts are one object, so they can be compared."""
-    pickler = _Pickler(file := io.BytesIO())
+    with suppress(pickle.PicklingError):  # which is twice as quick, and nearly always enough
+        return _dumped(pickle.Pickler, value, canonical)
+    return _dumped(_Pickler, value, canonical)
+
+
+def _dumped(cls: type[pickle.Pickler], value: Any, canonical: bool) -> bytes:
+    pickler = cls(file := io.BytesIO())
     pickler.fast = canonical
     pickler.dump(value)
     return file.getvalue()

@@ -64,15 +64,31 @@ class Snapshot:
     """An instance of the model that nobody can change. Pickling is the quick way to copy one."""
 
     def __init__(self, instance: Any) -> None:
-        self._instance, self.pickled = instance, None
+        self._instance = instance
+        self._spare: Any = None  # a copy that a call has left as it was
         self.runs: dict[Any, Any] = {}  # the calls that have lately been made on it
+
+    @cached_property
+    def _pickled(self) -> bytes | None:
         with suppress(Exception):
-            self.pickled = freeze(instance)
+            return freeze(self._instance)
+        return None
+
+    def after_a_call(self, instance: Any) -> Snapshot:
+        """Of a copy that a call was made on. It is this snapshot if the call changed nothing."""
+        after = Snapshot(instance)
+        if after.fingerprint != self.fingerprint:
+            return after
+        self._spare = instance
+        return self
 
     def copy(self) -> Any:
-        if self.pickled:
+        spare, self._spare = self._spare, None
+        if spare is not None:
+            return spare
+        if self._pickled:
             with suppress(Exception):
-                return thaw(self.pickled)
+                return thaw(self._pickled)
         try:
             return copy.deepcopy(self._instance)
         except Exception as error:
@@ -85,7 +101,7 @@ class Snapshot:
     def fingerprint(self) -> Any:
         with suppress(Exception):
             return freeze(self._instance, canonical=True)
-        return self.pickled or repr(self.contents)
+        return self._pickled or repr(self.contents)
 
     @cached_property
     def contents(self) -> list[Any]:
@@ -212,10 +228,7 @@ class Model:
             answer = self._raised(method, error)
         finally:
             TURN.reset(token)
-        snapshot = Snapshot(instance)
-        is_same = snapshot.pickled and snapshot.pickled == state.snapshot.pickled
-        if is_same or snapshot.fingerprint == state.snapshot.fingerprint:
-            snapshot = state.snapshot
+        snapshot = state.snapshot.after_a_call(instance)
         inside = list(parts(answer))
         returned = list(_new_types(method.returns, value))
         returned += [(each.method, each) for each in reversed(inside) if isinstance(each, Chosen)]
