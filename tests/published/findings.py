@@ -1,6 +1,7 @@
 """Check the published classes whose names hold ONLY, and write docs/findings.md.
 
 Each result is kept in findings.json, so a class that is not checked now keeps its last one.
+Whatever `export` can make a script of goes into exported/.
 """
 
 import contextlib
@@ -9,6 +10,8 @@ import json
 import pkgutil
 import re
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -16,8 +19,10 @@ from pathlib import Path
 import click
 
 import conformance
-from conformance import Verdict
+from conformance import UsageError, Verdict
 from conformance.core.profiles import PROFILES
+from conformance.export.script import export
+from conformance.search import replays
 from tests import published
 from tests.commands import ROOT
 from tests.published import page
@@ -25,6 +30,7 @@ from tests.published.namespaces import unset_variable
 
 PAGE = ROOT / "docs/findings.md"
 RESULTS = Path(__file__).with_suffix(".json")
+EXPORTED = Path(__file__).with_name("exported")
 
 
 @click.command(help=__doc__)
@@ -46,8 +52,9 @@ def main(only, jobs, profile, page_only):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             options = {"seed": page.SEED, "backends": ["asyncio"], "profile": profile}
             report = conformance.check(subjects[name], jobs=jobs, **options)
-        click.echo(f"{report.seconds:.0f} s for {name}", err=True)
-        results[name] = summary(name, report)
+            click.echo(f"{report.seconds:.0f} s for {name}", err=True)
+            results[name] = summary(name, report)
+            export_scripts(name, subjects[name], results[name])
         RESULTS.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n")
     PAGE.write_text(page.render(list(subjects), results))
 
@@ -83,7 +90,23 @@ def finding(rule, shown, reason=None):
     if shown.got:
         lines += [f"got:    {shown.got}", f"wanted: {shown.wanted}"]
     lines = [re.sub(r"/\S*/conformance-\S+", "PATH", line.partition("\n")[0]) for line in lines]
-    return {"rule": rule, "message": shown.message, "lines": lines, "why": reason or shown.promise}
+    about = {"rule": rule, "message": shown.message, "why": reason or shown.promise}
+    return about | {"lines": lines, "replay": shown.replay}
+
+
+def export_scripts(name, subject, result):
+    """A script would leave its data behind in a server, so those are written by hand."""
+    stem = re.sub(r"\W+", "_", name.partition(" ")[2])
+    for stale in EXPORTED.glob(f"{stem}_[0-9].py"):
+        stale.unlink()
+    for number, each in enumerate([*result["faults"], *result["advice"]], 1):
+        saved, file = replays.load(Path(each.pop("replay"))), EXPORTED / f"{stem}_{number}.py"
+        if not subject.cleanup:
+            with contextlib.suppress(UsageError), contextlib.chdir(ROOT):
+                file.write_text(export(saved, saved.target))
+                for tidying in (["check", "--fix-only"], ["format"]):
+                    subprocess.run([sys.executable, "-m", "ruff", *tidying, "-q", file], check=True)
+                each["script"] = file.name
 
 
 if __name__ == "__main__":

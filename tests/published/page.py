@@ -6,12 +6,12 @@ from collections import defaultdict
 from tests.published.headlines import HEADLINES, headline_for
 
 SEED = 1
-_SCRIPTS = "../tests/published/confirm"
+_SCRIPTS = "../tests/published"
 
 
 def render(names, results):
     faults, advice = (_grouped(results, tier) for tier in ("faults", "advice"))
-    unmet = [each for each in HEADLINES if each not in faults and each not in advice]
+    unmet = [each for each in HEADLINES if each.script and each not in {*faults, *advice}]
     sqlite = " and ".join(sorted({each["sqlite"] for each in results.values()}))
     sections = [
         "# What the kit finds in published packages",
@@ -53,15 +53,18 @@ def _entry(tier, headline, sightings):
     classes = ", ".join(dict.fromkeys(_class(name) for name, _ in sightings))
     why = f"{'Promise' if tier == 'faults' else 'Only advice'}: {shortest['why']}"
     steps = "\n".join(shortest["lines"])
+    exported = [finding["script"] for _, finding in sightings if "script" in finding]
     return (
         f"<details><summary>{html.escape(headline.text, quote=False)}</summary>\n\n"
-        f"Seen in {classes}, under {rules}. {why}. {_script(headline)}".rstrip()
+        f"Seen in {classes}, under {rules}. {why}. {_script(headline, *exported)}".rstrip()
         + f"\n\n```text\n# {name}\n{steps}\n```\n\n</details>"
     )
 
 
-def _script(headline):
-    return f"[Without the kit]({_SCRIPTS}/{headline.script}.py)." if headline.script else ""
+def _script(headline, *exported):
+    files = [f"exported/{each}" for each in exported]
+    files += [f"confirm/{headline.script}.py"] if headline.script else []
+    return f"[As a script]({_SCRIPTS}/{files[0]})." if files else ""
 
 
 def _class(name):

@@ -28,6 +28,14 @@ def test_a_finding_is_confirmed_without_the_kit(script):
     assert done.returncode == 0 and done.stdout, done.stderr
 
 
+@pytest.mark.parametrize("script", sorted(findings.EXPORTED.glob("*.py")), ids=lambda s: s.stem)
+def test_an_exported_script_meets_its_fault(script):
+    """Some depend on how threads are scheduled."""
+    runs = (shell(f"{sys.executable} {script}") for _ in range(5))
+
+    assert any(done.returncode == 1 and "in steps" in done.stderr for done in runs)
+
+
 def test_the_page_is_made_of_the_kept_results_even_if_a_server_is_not_named(tmp_path, monkeypatch):
     committed = findings.PAGE.read_text()
     monkeypatch.setattr(findings, "PAGE", tmp_path / "findings.md")
