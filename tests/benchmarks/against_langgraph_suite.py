@@ -84,7 +84,7 @@ def saver(path):
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(["time", "realistic", "mutants"]))
+@click.argument("parts", nargs=-1, type=click.Choice(["time", "first", "realistic", "mutants"]))
 @click.option("--count", default=40, help="Mutants to draw.")
 @click.option("--seed", default=1, help="Chooses the mutants, and seeds the kit.")
 @click.option("--jobs", type=int)
@@ -94,6 +94,8 @@ def main(parts, count, seed, jobs, quick_only):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         if "time" in parts or not parts:
             compare_times()
+        if "first" in parts or not parts:
+            compare_times_to_a_first_fault(seed)
         if "realistic" in parts or not parts:
             summarise("realistic savers", dict(realistic(kit)))
         if "mutants" in parts:
@@ -110,22 +112,39 @@ def compare_times():
     print(f"  {quick / peer:.1f} times as long")
 
 
+def compare_times_to_a_first_fault(seed):
+    """`check -x` at the default profile on each faulty saver, with a run of the peer between."""
+    Path("peer.py").write_text(PEER_PROGRAM)
+    pairs = []
+    for faulty in faulty_savers():
+        options = f"--durability {faulty.subject.durability} --seed {seed} -x"
+        pairs.append(
+            (seconds("peer.py"), seconds(f"-m conformance check {faulty.target} {options}"))
+        )
+    peer, first = map(statistics.median, zip(*pairs, strict=True))
+    print(f"{len(pairs)} savers, whole process: peer {peer:.2f} s, a first fault {first:.2f} s")
+    print(f"  {first / peer:.1f} times as long; the slowest took {max(t for _, t in pairs):.1f} s")
+
+
+def faulty_savers():
+    return [each for each in catalogue() if each.target.startswith("tests.faulty.savers:")]
+
+
 def seconds(arguments):
     started = time.perf_counter()
     done = subprocess.run(
         [sys.executable, *arguments.split()], env=environment(), capture_output=True, text=True
     )
-    assert done.returncode in (0, 1) and not done.stderr, done.stderr
+    assert done.returncode in (0, 1) and "Traceback" not in done.stderr, done.stderr
     return time.perf_counter() - started
 
 
 def realistic(kit):
-    for faulty in catalogue():
-        if faulty.target.startswith("tests.faulty.savers:"):
-            queued = issubclass(faulty.subject.factory, QueuedSaver)
-            base = Subject(QueuedSaver) if queued else IN_MEMORY
-            caught = kit.catches(faulty.subject, kit.baseline(base))
-            yield str(faulty), caught | {"peer": peer_catches(faulty.subject.factory)}
+    for faulty in faulty_savers():
+        queued = issubclass(faulty.subject.factory, QueuedSaver)
+        base = Subject(QueuedSaver) if queued else IN_MEMORY
+        caught = kit.catches(faulty.subject, kit.baseline(base))
+        yield str(faulty), caught | {"peer": peer_catches(faulty.subject.factory)}
 
 
 def mutated(kit, count, seed):

@@ -14,6 +14,7 @@ from itertools import product
 import conformance
 from conformance.report.text import describe
 from tests.correct import log_driven_loops
+from tests.like import protocols
 from tests.test_correct import OTHERS, REFERENCES, alarms
 from tests.test_storage_designs import RISKS
 
@@ -25,6 +26,11 @@ DESIGNS = [  # the tests try these on one seed, or under some rules
 ]
 SUBJECTS = REFERENCES | OTHERS
 SUBJECTS |= {each.__name__: conformance.Subject(each, backends=["asyncio"]) for each in DESIGNS}
+SUBJECTS |= {
+    "like: jobs": conformance.Subject(protocols.SqliteJobs, like=protocols.Jobs),
+    "like: documents": conformance.Subject(protocols.SqliteDocuments, like=protocols.Documents),
+    "like: outbox": conformance.Subject(protocols.SqliteOutbox, like=protocols.Outbox),
+}
 
 
 def attempt(seed, name, profile):
