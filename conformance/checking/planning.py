@@ -1,6 +1,7 @@
 """Which searches and which machine apply to a subject, and which rules do not."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from conformance.core.kinds import KINDS
@@ -71,7 +72,8 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
     is_seam = KINDS[setup.kind].is_seam
     last_wave = 3 if is_seam else 2  # so that it steers round what the sweeps have found
     for half in ("machine", "machine, second half")[: 1 + setup.budget.thorough]:
-        yield Search(half, rules, main_client(setup), _run_machine, last_wave, random=True)
+        machine = Search(half, rules, main_client(setup), _run_machine, last_wave)
+        yield replace(machine, random=True, long=True)
     if setup.spec:
         yield from stores.searches(setup)
         yield from programs.searches(setup)

@@ -42,6 +42,7 @@ def explore(
             for place, (backend, search) in enumerate(plan)
             if search.wave == wave and (wave <= 0 or not _only_hangs(outcomes[backend]))
         ]
+        due.sort(key=lambda place: not plan[place][1].long)
         searchers = [Searcher(setup, *plan[p], outcomes[plan[p][0]].findings) for p in due]
         with closing(run_all(setup, searchers, jobs)) as running:
             for index, outcome in running:
@@ -52,7 +53,7 @@ def explore(
                 progress(len(results), len(plan), plan[due[index]][1].name)
                 if stops(due[index]):
                     break
-        for place in filter(results.__contains__, due):  # in plan order, whichever ended first
+        for place in sorted(results.keys() & due):  # in plan order, whichever ended first
             _merge(outcomes[plan[place][0]], plan[place][1], results[place])
         if any(map(stops, results)):
             for place, (backend, search) in enumerate(plan):

@@ -36,6 +36,7 @@ class Search:
     share: float = math.inf  # of the budget for a sweep, past which it is stopped
     random: bool = False  # no one of its scenarios is needed for a rule to hold
     profiles: tuple[str, ...] = ()  # it is run for each in turn; by default for the subject's own
+    long: bool = False  # it starts first in its wave, or the next wave would wait for it alone
     exclusive: bool = False  # it runs in the user's own process, with no other search beside it
 
     @property

@@ -44,7 +44,7 @@ def searches(setup: Setup) -> Iterator[Search]:
             sweep("drawn values", "values-round-trip", lambda each: drawn.values(each), 2),
             sweep("pairs of faults", _FAULTS, lambda each: drawn.pairs_of_faults(each), 2),
         ):
-            yield replace(search, random=True)
+            yield replace(search, random=True, long=True)
     if setup.budget.thorough and (setup.kind in ("store", "journal") or spec.program):
         yield sweep("a long log", "reads-match-writes paging-is-exact", sweeps.long_log, wave=2)
     yield sweep("repeated failures", "failed-write-is-atomic no-hang", wear.failed_writes, wave=2)

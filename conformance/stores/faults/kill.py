@@ -91,7 +91,7 @@ class Kill(Fault):
             yield [*step.inner, REOPEN]
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
-        yield sweep("kills", self.rule, _sweep)
+        yield replace(sweep("kills", self.rule, _sweep), long=True)
 
 
 async def _call_and_die(guest: Guest, spec: Spec[Any], call: Call) -> None:

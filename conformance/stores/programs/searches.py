@@ -18,9 +18,8 @@ _LATER_ACTIONS = 5
 
 def searches(setup: Setup) -> Iterator[Search]:
     if setup.spec.program:
-        search = partial(Search, rules=(RULE,), client=ProgramClient)
-        yield search("programs", explore=partial(_if_it_runs, _tours))
-        yield search("drawn programs", explore=partial(_if_it_runs, _drawn), wave=2, random=True)
+        search = partial(Search, rules=(RULE,), client=ProgramClient, long=True)
+        yield search("programs", explore=partial(_if_it_runs, _tours_and_drawn))
         if setup.budget.thorough:
             yield search("long programs", explore=partial(_if_it_runs, _long_tours), wave=2)
 
@@ -38,11 +37,12 @@ def _if_it_runs(explore: Callable[[Searcher, type[Program]], None], searcher: Se
     explore(searcher, program)
 
 
-def _tours(searcher: Searcher, program: type[Program]) -> None:
+def _tours_and_drawn(searcher: Searcher, program: type[Program]) -> None:
     tours, tally = program.tours(searcher.setup.spec), searcher.outcome.tally
     played = (searcher.play(*_with_restarts(searcher, tour)) for tour in tours)
     if 2 * sum(each.checker.has_lost_track for each in played) >= len(tours):
         tally.untried[RULE] = f"most programs do not run on this release: {tally.notes[RULE]}"
+    _drawn(searcher, program)
 
 
 def _long_tours(searcher: Searcher, program: type[Program]) -> None:
