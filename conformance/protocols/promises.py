@@ -40,6 +40,12 @@ def advice_on_langgraph(violation: Violation, steps: Scenario) -> str | None:
     in_the_loop = violation.is_hang or violation.traceback or violation.sign == "no order fits"
     if steps and steps[-1].op == "meanwhile" and in_the_loop:
         return "LangGraph never calls a saver from inside a loop over its listing"
+    if not violation.traceback and any(
+        step.args.get("metadata_holds") == "the config's" for step in steps
+    ):
+        return (
+            "LangGraph's savers add the config's metadata for filters to find, but none promises to"
+        )
     return None
 
 

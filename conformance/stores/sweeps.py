@@ -16,6 +16,7 @@ lazy from conformance.stores.client import StoreClient
 LOOK, REOPEN = step("look"), step("reopen")
 
 _SEPARATORS = (":", "/", "_", "|", "-", "$", ".", "")
+_NEIGHBOURS = 4
 
 
 def sweep(name: str, rules: str, explore: Callable[[Searcher], None], wave: int = 1) -> Search:
@@ -77,7 +78,19 @@ def arguments(searcher: Searcher, op: Op) -> None:
     spec: Spec[Any] = searcher.setup.spec
     plain_reads = [step(read.name) for read in reads(spec)]
     ending = [*plain_reads, LOOK, *spec.warm_up, *plain_reads]
-    searcher.play_in_rows([[*spec.warm_up, each, *ending] for each in variations(op)])
+    alone = [[*spec.warm_up, each, *ending] for each in variations(op)]
+    searcher.play_in_rows([*alone, *_among_neighbours(spec, op)])
+
+
+def _among_neighbours(spec: Spec[Any], op: Op) -> Iterator[Scenario]:
+    """A removal that reaches too far shows only if something is stored next to its target."""
+    write = spec.warm_up[0]
+    if not op.overwrites or op.name == write.op:
+        return
+    for name, pool in spec.op(write.op).pools.items():
+        places = [{name: each} for each in pool[:_NEIGHBOURS] if each in op.pools.get(name, ())]
+        filled = [write.but(**place) for place in places]
+        yield from ([*filled, step(op.name).but(**place), LOOK] for place in places)
 
 
 def hard_cases(searcher: Searcher, rule: str) -> None:

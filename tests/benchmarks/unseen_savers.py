@@ -3,6 +3,11 @@
     python -m tests.benchmarks.unseen_savers
 
 Each variant of `TableSaver` has one fault. The set was fixed before the kit was first run on it.
+`quick` then caught 19, of which `OneBatchOfWrites` only by a slip that has since been removed. The
+kit has been mended for most of the rest, so today's figure is no longer a blind one.
+
+Three are left. LangGraph never puts one checkpoint twice, so `SecondPutIgnored` harms no graph.
+`ItemSizeLimit` refuses loudly, which the kit allows, and `IgnoresRunMetadata` gets advice.
 """
 
 import asyncio
@@ -25,7 +30,9 @@ import conformance
 
 
 def address(thread, ns, checkpoint_id):
-    return {"configurable": {"thread_id": thread, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}
+    return {
+        "configurable": {"thread_id": thread, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}
+    }
 
 
 class TableSaver(BaseCheckpointSaver):
@@ -47,7 +54,11 @@ class TableSaver(BaseCheckpointSaver):
 
     def put(self, config, checkpoint, metadata, new_versions):
         scope, values = self.scope(config), checkpoint["channel_values"]
-        blobs = {(*scope, name, v): self.dump(values[name]) for name, v in new_versions.items() if name in values}
+        blobs = {
+            (*scope, name, v): self.dump(values[name])
+            for name, v in new_versions.items()
+            if name in values
+        }
         row = (
             self.dump({**checkpoint, "channel_values": {}}),
             self.dump(self.stored_metadata(config, metadata)),
@@ -69,7 +80,9 @@ class TableSaver(BaseCheckpointSaver):
     def put_writes(self, config, writes, task_id, task_path=""):
         key = (*self.scope(config), get_checkpoint_id(config))
         with self.lock:
-            self.writes[key] = self.merge(dict(self.writes.get(key, {})), writes, task_id, task_path)
+            self.writes[key] = self.merge(
+                dict(self.writes.get(key, {})), writes, task_id, task_path
+            )
 
     def write_rows(self, key):
         return sorted(self.writes.get(key, {}).values())
@@ -81,13 +94,19 @@ class TableSaver(BaseCheckpointSaver):
         for name, version in checkpoint["channel_versions"].items():
             if blob := self.blobs.get((*scope, name, version)):
                 checkpoint["channel_values"][name] = loads(blob)
-        writes = [(task, channel, loads(value)) for _, task, _, channel, value in self.write_rows(key)]
-        return CheckpointTuple(address(*key), checkpoint, loads(metadata), parent and address(*scope, parent), writes)
+        writes = [
+            (task, channel, loads(value)) for _, task, _, channel, value in self.write_rows(key)
+        ]
+        return CheckpointTuple(
+            address(*key), checkpoint, loads(metadata), parent and address(*scope, parent), writes
+        )
 
     def get_tuple(self, config):
         scope = self.scope(config)
         with self.lock:
-            wanted = get_checkpoint_id(config) or max((k[2] for k in self.checkpoints if k[:2] == scope), default=None)
+            wanted = get_checkpoint_id(config) or max(
+                (k[2] for k in self.checkpoints if k[:2] == scope), default=None
+            )
             return self.load((*scope, wanted)) if (*scope, wanted) in self.checkpoints else None
 
     def scan(self, config):
@@ -103,8 +122,12 @@ class TableSaver(BaseCheckpointSaver):
 
     def list(self, config, *, filter=None, before=None, limit=None):
         with self.lock:
-            keys = [key for key in self.scan(config) if not before or key[2] < get_checkpoint_id(before)]
-            found = [each for each in map(self.load, keys) if self.matches(each.metadata, filter or {})]
+            keys = [
+                key for key in self.scan(config) if not before or key[2] < get_checkpoint_id(before)
+            ]
+            found = [
+                each for each in map(self.load, keys) if self.matches(each.metadata, filter or {})
+            ]
         yield from found[:limit]
 
     def drop(self, doomed):
@@ -152,7 +175,11 @@ class ThreadIsAPattern(TableSaver):
         thread = config["configurable"]["thread_id"]
         threads = {key[0] for key in self.checkpoints if fnmatch.fnmatchcase(key[0], thread)}
         scan = super().scan
-        return [k for t in sorted(threads) for k in scan({"configurable": config["configurable"] | {"thread_id": t}})]
+        return [
+            k
+            for t in sorted(threads)
+            for k in scan({"configurable": config["configurable"] | {"thread_id": t}})
+        ]
 
 
 class CaseBlindThreads(TableSaver):
@@ -160,7 +187,9 @@ class CaseBlindThreads(TableSaver):
 
     def scope(self, config):
         thread, ns = super().scope(config)
-        return next((key[0] for key in [*self.checkpoints] if key[0].lower() == thread.lower()), thread), ns
+        return next(
+            (key[0] for key in [*self.checkpoints] if key[0].lower() == thread.lower()), thread
+        ), ns
 
 
 class ShortNamespaceColumn(TableSaver):
@@ -200,14 +229,16 @@ class OneBatchOfWrites(TableSaver):
     """Sends one batch of 25, and not the rest."""
 
     def put_writes(self, config, writes, task_id, task_path=""):
-        super().put_writes(config, writes[:25], task_id, task_path)
+        super().put_writes(config, [*writes][:25], task_id, task_path)
 
 
 class IndexSortsAsText(TableSaver):
     """A task's write 10 comes before its write 2."""
 
     def write_rows(self, key):
-        return sorted(super().write_rows(key), key=lambda row: (*row[:2], min(row[2], 0), str(row[2])))
+        return sorted(
+            super().write_rows(key), key=lambda row: (*row[:2], min(row[2], 0), str(row[2]))
+        )
 
 
 class CountingVersions(TableSaver):
@@ -234,7 +265,9 @@ class FiltersIndexedFieldsOnly(TableSaver):
     """Ignores a condition on a key of the user's own."""
 
     def matches(self, metadata, filter):
-        return super().matches(metadata, {k: v for k, v in filter.items() if k in {"source", "step", "run_id"}})
+        return super().matches(
+            metadata, {k: v for k, v in filter.items() if k in {"source", "step", "run_id"}}
+        )
 
 
 class IgnoresRunMetadata(TableSaver):
@@ -248,16 +281,22 @@ class NoneIsEmpty(TableSaver):
     """A channel that holds None comes back unset."""
 
     def put(self, config, checkpoint, metadata, new_versions):
-        values = {name: value for name, value in checkpoint["channel_values"].items() if value is not None}
+        values = {
+            name: value for name, value in checkpoint["channel_values"].items() if value is not None
+        }
         return super().put(config, {**checkpoint, "channel_values": values}, metadata, new_versions)
 
 
 class KeepsFirstResume(TableSaver):
-    """INSERT OR IGNORE for all but errors and interrupts, so the answer to a second interrupt is lost."""
+    """Only errors and interrupts are replaced, so the answer to a second interrupt is lost."""
 
     def merge(self, rows, writes, task_id, task_path):
         fresh = super().merge({}, writes, task_id, task_path)
-        return rows | fresh if all(channel in {"__error__", "__interrupt__"} for channel, _ in writes) else fresh | rows
+        return (
+            rows | fresh
+            if all(channel in {"__error__", "__interrupt__"} for channel, _ in writes)
+            else fresh | rows
+        )
 
 
 class OneWritePerChannel(TableSaver):
@@ -297,8 +336,14 @@ class DotsInChannelNames(TableSaver):
     """Escapes dots in field names for MongoDB, and never puts them back."""
 
     def put(self, config, checkpoint, metadata, new_versions):
-        seen = {node.replace(".", "_"): versions for node, versions in checkpoint["versions_seen"].items()}
-        versions = {name.replace(".", "_"): version for name, version in checkpoint["channel_versions"].items()}
+        seen = {
+            node.replace(".", "_"): versions
+            for node, versions in checkpoint["versions_seen"].items()
+        }
+        versions = {
+            name.replace(".", "_"): version
+            for name, version in checkpoint["channel_versions"].items()
+        }
         escaped = {**checkpoint, "versions_seen": seen, "channel_versions": versions}
         return super().put(config, escaped, metadata, new_versions)
 
@@ -325,7 +370,11 @@ class SecondPutIgnored(TableSaver):
 
     def put(self, config, checkpoint, metadata, new_versions):
         key = (*self.scope(config), checkpoint["id"])
-        return address(*key) if key in self.checkpoints else super().put(config, checkpoint, metadata, new_versions)
+        return (
+            address(*key)
+            if key in self.checkpoints
+            else super().put(config, checkpoint, metadata, new_versions)
+        )
 
 
 class SwallowsSerializerErrors(TableSaver):
@@ -343,8 +392,17 @@ class PruneSeversDeltas(TableSaver):
 
     def prune(self, thread_ids, *, strategy="keep_latest"):
         with self.lock:
-            latest = {key[:2]: key for key in sorted(self.checkpoints)} if strategy == "keep_latest" else {}
-            self.drop(lambda k: k[0] in thread_ids and (k[:2] not in latest or (len(k) == 3 and k < latest[k[:2]])))
+            latest = (
+                {key[:2]: key for key in sorted(self.checkpoints)}
+                if strategy == "keep_latest"
+                else {}
+            )
+            self.drop(
+                lambda k: (
+                    k[0] in thread_ids
+                    and (k[:2] not in latest or (len(k) == 3 and k < latest[k[:2]]))
+                )
+            )
 
     async def aprune(self, thread_ids, *, strategy="keep_latest"):
         self.prune(thread_ids, strategy=strategy)
@@ -356,7 +414,11 @@ class CopyForgetsSubgraphWrites(TableSaver):
     def copy_thread(self, source_thread_id, target_thread_id):
         with self.lock:
             for table in (self.checkpoints, self.blobs, self.writes):
-                keys = [key for key in table if key[0] == source_thread_id and not (table is self.writes and key[1])]
+                keys = [
+                    key
+                    for key in table
+                    if key[0] == source_thread_id and not (table is self.writes and key[1])
+                ]
                 table.update({(target_thread_id, *key[1:]): table[key] for key in keys})
 
     async def acopy_thread(self, source_thread_id, target_thread_id):
@@ -383,7 +445,8 @@ def main():
                     missed.append(saver)
         alarm = "" if TableSaver in missed else ", and fails the right saver"
         names = [saver.__name__ for saver in missed if saver is not TableSaver]
-        print(f"{name} catches {len(FAULTY) - len(names)} of {len(FAULTY)}{alarm}. Missed: {', '.join(names) or 'none'}")
+        print(f"{name} catches {len(FAULTY) - len(names)} of {len(FAULTY)}{alarm}")
+        print("  missed:", ", ".join(names) or "none", flush=True)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ class QueuedSaver(BaseCheckpointSaver):
     async def aput(self, config, checkpoint, metadata, new_versions):
         thread, ns, parent = place_of(config)
         row = thread, ns, checkpoint["id"], parent, metadata.get("run_id")
-        body = self.serde.dumps_typed([checkpoint, metadata])
+        body = self.serde.dumps_typed([checkpoint, config.get("metadata", {}) | metadata])
         await self.execute(("REPLACE INTO checkpoints VALUES (?,?,?,?,?,?,?)", *row, *body))
         return config_of(thread, ns, checkpoint["id"])
 
@@ -112,8 +112,19 @@ class QueuedSaver(BaseCheckpointSaver):
         await self.execute(*(each for run in run_ids for each in self.dropping("run = ?", run)))
 
     async def aprune(self, thread_ids, *, strategy="keep_latest"):
-        statements = self.wiping if strategy == "delete" else self.pruning
-        await self.execute(*(each for thread in thread_ids for each in statements(thread)))
+        if strategy == "delete":
+            await self.execute(*(each for thread in thread_ids for each in self.wiping(thread)))
+        else:
+            await self.in_turn(self.keep_latest, thread_ids)
+
+    def keep_latest(self, threads):
+        plain = [thread for thread in threads if not self.has_deltas(thread)]
+        self.transact([each for thread in plain for each in self.pruning(thread)])
+
+    def has_deltas(self, thread):
+        """A DeltaChannel is rebuilt from a checkpoint's ancestors, so its thread is left whole."""
+        saved = self.select(thread, None, None, None, None, None)
+        return any("counters_since_delta_snapshot" in each.metadata for each in saved)
 
     async def acopy_thread(self, source_thread_id, target_thread_id):
         await self.execute(*self.copying(source_thread_id, target_thread_id))

@@ -79,6 +79,14 @@ class SplitsNestedNamespaces(Saver):
 
 
 @in_memory("reads-match-writes")
+class CutsLongNamespaces(Saver):
+    def put(self, config, checkpoint, metadata, new_versions):
+        thread, ns, parent = place_of(config)
+        super().put(config_of(thread, ns[:191], parent), checkpoint, metadata, new_versions)
+        return config_of(thread, ns, checkpoint["id"])
+
+
+@in_memory("reads-match-writes")
 class KeysBlobsByWholeVersion(Saver):
     """Two forks of one checkpoint then share a blob."""
 
@@ -186,6 +194,12 @@ class ListsWithoutWrites(Saver):
         return (each._replace(pending_writes=[]) for each in super().list(config, **query))
 
 
+@in_memory("reads-match-writes")
+class LoadsOnePageOfWrites(Saver):
+    def _ordered_writes(self, *place):
+        return super()._ordered_writes(*place)[:100]
+
+
 # Listing
 
 
@@ -261,6 +275,12 @@ class PrunesAcrossNamespaces(QueuedSaver):
     def pruning(self, thread):
         head = "SELECT max(id) FROM checkpoints WHERE thread = ?"
         return self.dropping(f"thread = ? AND id < ({head})", thread, thread)
+
+
+@faulty("framework-agrees", profile="quick")
+class PrunesWhatADeltaChannelNeeds(QueuedSaver):
+    def has_deltas(self, thread):
+        return False
 
 
 @faulty("reads-match-writes")

@@ -1,6 +1,7 @@
 """LangGraph's savers from a bare factory: their faults are found, and nothing else is."""
 
 import pytest
+from langgraph.checkpoint import base
 from langgraph.checkpoint.memory import InMemorySaver
 
 import conformance
@@ -76,6 +77,30 @@ def test_messages_in_metadata_may_not_be_refused():
     (result,) = check(savers.sqlite_saver, "values-round-trip", exit_first=True).values()
 
     assert "AIMessage is not JSON serializable" in result.counterexamples[0].got
+
+
+def test_a_saver_need_not_take_a_task_path_where_langgraph_promises_no_order(monkeypatch):
+    class Older(InMemorySaver):
+        async def aput_writes(self, config, writes, task_id):
+            self.put_writes(config, writes, task_id)
+
+    monkeypatch.delattr(base, "writes_sort_key")
+
+    results = check(lambda path: Older(), "reads-match-writes", durability="none", jobs=1)
+
+    assert verdicts(results) == {Verdict.HOLDS}
+
+
+def test_leaving_out_the_configs_metadata_is_only_advice():
+    class Bare(InMemorySaver):
+        def put(self, config, *args):
+            return super().put({"configurable": config["configurable"]}, *args)
+
+    options = OPTIONS | {"rules": "values-round-trip", "durability": "none", "jobs": 1}
+    report = conformance.check(lambda path: Bare(), **options)
+
+    assert report.ok
+    assert ["'user': 'ann'" in each.counterexample.wanted for each in report.advice] == [True]
 
 
 def test_a_saver_may_keep_only_the_latest_checkpoint():

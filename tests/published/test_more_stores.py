@@ -4,6 +4,7 @@ import pytest
 
 import conformance
 from conformance import Verdict
+from tests.like.claude_stores import DeletesSubpathsByPrefix
 from tests.published import more_stores
 
 
@@ -40,3 +41,7 @@ def test_a_session_store_needs_only_two_methods():
             self.append, self.load = store.append, store.load
 
     assert result_of(Least, "ids-stay-apart") == ("claude-session-store", Verdict.HOLDS)
+
+
+def test_a_delete_that_also_removes_a_neighbour_is_caught():
+    assert result_of(DeletesSubpathsByPrefix, "reads-match-writes")[1] == Verdict.VIOLATED

@@ -15,6 +15,11 @@ CHILD = "child:1"
 USUAL_METADATA = {"source": "loop", "step": 1}
 
 _NAMESPACES = ("", CHILD, "child:1|inner:2", "child:10")
+# Four subgraphs deep, as LangGraph names them: 203 characters, which differ only in the last.
+_DEEP_NAMESPACES = [
+    "|".join(f"research_team:7a5c0000-0000-5000-8000-{task:012}" for task in (1, 2, 3, last))
+    for last in (4, 5)
+]
 _RUNS = [f"00000000-0000-4000-8000-00000000000{n}" for n in (1, 2, 3)]
 _METADATA: tuple[dict[str, Any], ...] = (
     USUAL_METADATA,
@@ -23,6 +28,7 @@ _METADATA: tuple[dict[str, Any], ...] = (
     {"source": "update", "step": 1, "user": "o'né", "parents": {"": "x"}, "run_id": _RUNS[2]},
     {"source": "fork", "step": 10, "score": 0.5, "note": None, "tags": ["a"], "by": {"id": 7}},
 )
+_IN_THE_CONFIG = {"config_metadata": {"user": "ann"}}
 _FILTERS: tuple[Any, ...] = (
     None,
     {"source": "loop"},
@@ -57,6 +63,7 @@ _BATCHES = {
     "specials": ("__error__", "__interrupt__", "__resume__"),
     "mixed": ("x", "__resume__", "branch:to:a.b"),
 }
+_FAN_OUT = ("x",) * 130  # a task writes once for each Send, and stores cap batches and pages at 100
 # By path the tasks sort 2, 3, 4, 1, which is neither by id nor in this order.
 _TASK_PATHS = {3: "", 2: "", 1: "~__pregel_pull, b", 4: "~__pregel_pull, a"}
 _WHICH = ("latest", "first", "middle", "unknown")
@@ -126,8 +133,13 @@ _READS_NEXT_DOOR = [  # real ids, in the threads and namespaces either side of t
     for key, ns, number in product("abc", _NAMESPACES[:3], (1, 2))
 ]
 EARLY_WRITES = [step("put"), step("put", arrives="after writes")]
+AT_SCALE = (
+    [step("put_writes", batch="fan-out")],
+    [step(op, ns=ns) for ns in _DEEP_NAMESPACES for op in ("put", "put_writes")],
+)
 HARD_CASES = (  # each takes several arguments at once, and sweeps vary one at a time
     EARLY_WRITES,
+    *AT_SCALE,
     [step("put_writes", task=task, batch=batch) for task in _TASK_PATHS for batch in _BATCHES],
     [step("put"), step("put"), step("put", parent="first"), step("put", changes="x")],
     [step("put", key="b"), step("put", key="b", ns=CHILD), *_READS_NEXT_DOOR],
@@ -141,7 +153,10 @@ HARD_PAGES = (  # the limit counts what the filter and the cursor leave
     [step("put", metadata=1), step("put"), step("list", filter={"source": "input"}, limit=1)],
     [step("put"), step("put"), step("list", before="latest", limit=1)],
 )
-HARD_VALUES = ([step("put", metadata_holds="messages")],)
+HARD_VALUES = (
+    [step("put", metadata_holds="messages")],
+    [step("put", metadata_holds="the config's")],
+)
 _DEFAULTS = {op.name: {name: pool[0] for name, pool in op.pools.items()} for op in OPS}
 
 
@@ -178,7 +193,8 @@ class Plan:
         saved = {"values": values, "versions": versions, "metadata": _METADATA[metadata]}
         self._add("put", ns=ns, id=number, parent=parent_id, changed=changed, **saved)
         if holds := more.get("metadata_holds"):
-            args = {**self.calls[-1].args, "metadata_holds": holds}
+            extra = {"metadata_holds": holds} if holds == "messages" else _IN_THE_CONFIG
+            args = {**self.calls[-1].args, **extra}
             self.calls[-1] = Call("put", self.key, args, tests="values-round-trip")
 
     def put_writes(self, ns: str, to: str, task: int, batch: str, times: int, value: Any) -> None:
@@ -188,8 +204,9 @@ class Plan:
         if batch == "mixed":  # savers differ on whether these replace, so each has its own task
             task = 10 + self.serials.next("task")
         target = {"ns": ns, "id": self._pick(ns, to), "task": task, "task_path": path}
+        channels = _FAN_OUT if batch == "fan-out" else _BATCHES[batch]
         for first in ("earlier", value)[-times:]:
-            writes = [(name, index or first) for index, name in enumerate(_BATCHES[batch])]
+            writes = [(name, index or first) for index, name in enumerate(channels)]
             self._add("put_writes", **target, writes=writes)
 
     def delete_thread(self) -> None:

@@ -1,5 +1,7 @@
 """Making a call on a real saver, and putting its answer in the model's terms."""
 
+import inspect
+from annotationlib import Format
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextvars import ContextVar
@@ -36,10 +38,12 @@ class Driver:
                 checkpoint = caller.owns(_checkpoint(args))
                 changed = {name: args["versions"][name] for name in args["changed"]}
                 parent = _as_in_a_run(config_for(key, args["ns"], args["parent"]))
+                parent["metadata"] |= args.get("config_metadata", {})
                 metadata = caller.owns(args["metadata"] | _old_metadata(args))
                 return _place(await self.call("put", parent, checkpoint, metadata, changed))
             case "put_writes":
-                path = {"task_path": args["task_path"]} if args["task_path"] else {}
+                has_path = args["task_path"] and self._takes_a_task_path()
+                path = {"task_path": args["task_path"]} if has_path else {}
                 task = _uuid(_TASK_ID, args["task"])
                 await self.call(call.op, config, caller.owns(args["writes"]), task, **path)
             case "delete_thread":
@@ -82,6 +86,12 @@ class Driver:
             found.append(each)
             await caller.meanwhile()
         return found
+
+    def _takes_a_task_path(self) -> bool:
+        """LangGraph does without it for a saver that is older than the parameter."""
+        method = self.saver.put_writes if self.sync else self.saver.aput_writes
+        given = inspect.signature(method, annotation_format=Format.FORWARDREF).parameters.values()
+        return any(each.name == "task_path" or each.kind is each.VAR_KEYWORD for each in given)
 
     async def _prune(self, threads: Sequence[str], strategy: str) -> None:
         try:

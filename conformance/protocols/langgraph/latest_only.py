@@ -34,7 +34,7 @@ class LatestOnlySpec(LangGraphSpec):
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
         return {
-            "reads-match-writes": [choices.EARLY_WRITES],
+            "reads-match-writes": [choices.EARLY_WRITES, *choices.AT_SCALE],
             "values-round-trip": choices.HARD_VALUES,
         }
 

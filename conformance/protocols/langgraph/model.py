@@ -43,6 +43,7 @@ def apply(state: Threads, call: Call) -> tuple[Threads, Any]:
         case "put":
             place = args["ns"], args["id"]
             saved = {name: args[name] for name in ("parent", "values", "versions", "metadata")}
+            saved["metadata"] = args.get("config_metadata", {}) | args["metadata"]
             thread = replace(thread, checkpoints={**thread.checkpoints, place: saved})
             return {**state, key: thread}, {"thread": key, "ns": args["ns"], "id": args["id"]}
         case "put_writes":

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -14,6 +15,7 @@ from langgraph.types import Command
 from conformance.core.scenario import Scenario, step
 from conformance.core.values import source
 from conformance.protocols.langgraph import graph
+from conformance.protocols.langgraph.driver import Driver
 from conformance.protocols.langgraph.graph import ROUTES, VALUES
 from conformance.stores.programs.program import Actions, Program
 
@@ -23,6 +25,16 @@ _RUN, _RESUME, _LOOK = step("invoke"), step("resume"), step("look")
 _FORK, _EDIT = step("fork"), step("update_state")
 
 
+class _NeverPruned(InMemorySaver):
+    """Pruning may change a thread's history, and nothing else."""
+
+    def prune(self, *args: Any, **keywords: Any) -> None:
+        pass
+
+    async def aprune(self, *args: Any, **keywords: Any) -> None:
+        pass
+
+
 class GraphProgram(Program):
     memory = "InMemorySaver"
 
@@ -30,6 +42,7 @@ class GraphProgram(Program):
         super().__init__(*args)
         self._trace = graph.Trace(self.progress)
         self._compiled: Any = None
+        self._pruned: set[str] = set()
 
     @classmethod
     def actions(cls, spec: Any) -> Actions:
@@ -63,6 +76,8 @@ class GraphProgram(Program):
         for way in ways:
             run, resume = _RUN.but(**way), _RESUME.but(**way)
             tours.append([run.but(route="parallel-interrupt"), resume, run, _FORK.but(**way)])
+        if "prune" not in spec.can.lacks and not spec.can.latest_only:
+            tours.append([_RUN.but(route="subgraph-interrupt"), step("prune"), _RESUME])
         return tours
 
     @classmethod
@@ -71,6 +86,8 @@ class GraphProgram(Program):
 
     @classmethod
     def describe(cls, op: str, args: Mapping[str, Any]) -> str:
+        if op == "prune":
+            return f"saver.{source('aprune', [args['key']], strategy='keep_latest')}"
         a = "" if args["sync"] else "a"
         place = {"thread": args["key"]} | ({"steps_back": args["back"]} if "back" in args else {})
         if args.get("durability", "async") != "async":
@@ -89,7 +106,7 @@ class GraphProgram(Program):
         return f"{call}  # {'resumes' if op == 'resume' else 'runs again from there'}"
 
     def in_memory(self, subject: Any) -> Any:
-        return InMemorySaver()
+        return _NeverPruned()
 
     async def invoke(self, key: str, route: str, holding: str, durability: str, sync: bool) -> Any:
         return await self._run({"route": route, "holding": holding}, _at(key), durability, sync)
@@ -119,9 +136,16 @@ class GraphProgram(Program):
         config = await self._call("update_state", sync, config, values, "first")
         return _view(await self._call("get_state", sync, config))
 
+    async def prune(self, key: str) -> None:
+        self._pruned.add(key)
+        with suppress(Exception):  # a saver may refuse a thread that it cannot prune safely
+            driver = Driver(self.store, self.spec.can.sync_only)
+            await driver.call("prune", [key], strategy="keep_latest")
+
     async def look(self, key: str, sync: bool) -> Any:
         latest = await self._call("get_state", sync, _at(key), subgraphs=True)
-        if self.spec.can.latest_only or latest.values.get("laps"):  # whose history is quadratic
+        lacks_history = self.spec.can.latest_only or key in self._pruned
+        if lacks_history or latest.values.get("laps"):  # whose history is quadratic
             return {"state": _view(latest)}
         history = await self._history(key, sync)
         ids = [_id(each.config) for each in history]
