@@ -27,7 +27,7 @@ from conformance.core.scenario import Scenario, Step
 from conformance.core.signatures import Signature, needs_of, trigger
 from conformance.core.violations import Violation
 from conformance.injection.relay import Relay
-from conformance.running.setup import Setup
+from conformance.running.setup import GRACE, Setup
 from conformance.sandbox import scratch
 from conformance.sandbox.guest import end_scenario
 from conformance.sandbox.sandbox import Died, Halted, KitError, Sandbox, TimedOut
@@ -72,6 +72,7 @@ class Client(ABC):
         self.is_replay = True  # as opposed to a search, which trades detail for speed
         self.used_budget = False  # so another profile would play the same steps otherwise
         self._matters = matters
+        self._long_wait: tuple[float, Entry] | None = None  # see `allow_a_wait`
         self._is_over = False
         self._paths: dict[Path, bool] = {}
         sandbox.jumped = sandbox.overran = False
@@ -142,6 +143,8 @@ class Client(ABC):
             if not self._is_over:
                 with self._until_it_stops():
                     self.finish()
+                    if self._long_wait and self.sandbox.slowest > self._long_wait[0]:
+                        self.record(self._long_wait[1])
                     self.finished = True
         finally:
             self.jumped = self.sandbox.jumped
@@ -165,6 +168,14 @@ class Client(ABC):
             pass
         except Violation as violation:
             self.violation = violation
+
+    def allow_a_wait(self, seconds: float, if_it_ends: Entry) -> None:
+        """From here on, what seems a hang may be a wait of up to `seconds`. A search has no time to
+        tell them apart, so only the replay that would confirm a hang waits for so long."""
+        sandbox = self.sandbox
+        if self.is_replay and not (sandbox.virtual_time or sandbox.hasty or self._long_wait):
+            self._long_wait = sandbox.patience + GRACE, if_it_ends
+            sandbox.slowest, sandbox.grace = 0, GRACE + seconds
 
     def record(self, entry: Entry) -> None:
         """Add to the history. Raises if the scenario has to stop here."""

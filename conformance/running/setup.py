@@ -9,7 +9,7 @@ from conformance.core.profiles import PROFILES, Budget
 from conformance.core.subject import Subject
 from conformance.sandbox.sandbox import Sandbox
 
-_GRACE = 7  # seconds: longer than SQLite's default wait for a lock, so that its error is seen
+GRACE = 7  # seconds: longer than SQLite's default wait for a lock, so that its error is seen
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,5 @@ class Setup:
         """A search lets time jump, and a finding is confirmed in real time."""
         patience = max(1.0, 20 * self.slowest_call)
         sandbox = Sandbox(self.subject, backend, forked=not self.cannot_fork, patience=patience)
-        sandbox.grace, sandbox.virtual_time, sandbox.target = _GRACE, not real_time, self.target
+        sandbox.grace, sandbox.virtual_time, sandbox.target = GRACE, not real_time, self.target
         return sandbox

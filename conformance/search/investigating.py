@@ -48,10 +48,13 @@ class Investigator:
 
     def cause_of(self, violation: Violation) -> Finding | None:
         seen = violation.signature
-        for found in (each for each in self._clear if violation.advice or not each.advice):
+        for found in self._clear:
+            if found.slow and violation.hasty and found.signature.is_within(seen):
+                return found  # the same wait
             elsewhere = found.player != seen.player and found.symptom == violation.symptom
-            same_wait = found.slow and violation.hasty and found.signature.is_within(seen)
-            if elsewhere or same_wait or found.signature.explains(seen):
+            if (violation.advice or not found.advice) and (
+                elsewhere or found.signature.explains(seen)
+            ):
                 return found
         return self._traced.get(seen) or self._traced.get(_kind(violation))
 
@@ -141,7 +144,8 @@ class Investigator:
     ) -> Finding | None:
         assert suspect.violation
         sandbox = suspect.setup.sandbox(suspect.sandbox.backend, real_time=real_time)
-        matters = under(suspect.violation.rules[0], or_advice=bool(suspect.violation.advice))
+        seen = suspect.violation  # a timeout may turn out to be a wait that is only advice
+        matters = under(seen.rules[0], or_advice=bool(seen.advice) or seen.timed_out)
         return finding_in(play_again(suspect.setup, sandbox, client, suspect.played, matters))
 
     def _is_the_hosts(self, trail: list[Client], found: Finding) -> bool:

@@ -1,7 +1,9 @@
 """Stores in real servers. Those with a fault of their own making are in tests/faulty."""
 
+import asyncio
 import json
 from contextlib import suppress
+from functools import partial
 
 import psycopg
 import pytest
@@ -10,6 +12,7 @@ from conformance.checking import check as checking
 from conformance.core.scenario import step
 from conformance.core.subject import Subject
 from conformance.search.replays import Replay
+from conformance.stores.faults import kill
 from reference_impls.stores.postgres import PostgresStore
 from tests.correct.redis_sessions import RaisingSession, RetryingSession
 from tests.scratch_servers import ScratchPostgres, ScratchRedis
@@ -131,3 +134,26 @@ def test_waiting_out_a_stall_is_no_hang(redis, monkeypatch):
     monkeypatch.setattr(RaisingSession, "timeout", None)
 
     assert play(RaisingSession, redis, step("stall", step("add_items"), seconds=1.5)).ok
+
+
+@pytest.mark.parametrize(("lease", "verdict"), [(14, "holds"), (600, "violated")])
+def test_a_lock_that_outlives_a_kill_is_a_hang_only_if_it_does_not_expire(
+    redis, lease, verdict, monkeypatch
+):
+    class Session(RaisingSession):
+        timeout = 20
+
+        async def add_items(self, items):
+            lock, take = f"{self.key}:lock", "return redis.call('SET', unpack(ARGV)) and 'taken'"
+            while not await self.command("EVAL", take, 0, lock, 1, "NX", "EX", lease):
+                await asyncio.sleep(0.1)
+            await super().add_items(items)
+            await self.command("DEL", lock)
+
+    monkeypatch.setattr(kill, "_LONGEST_LEASE", 12 if verdict == "holds" else 1)
+    factory = partial(Session, server=redis.url)
+
+    report = report_on(factory, "survives-kill", exit_first=True)
+
+    assert report.results[0].verdict == verdict
+    assert bool(report.advice) == (verdict == "holds")

@@ -23,6 +23,10 @@ HEADLINES = (
         "adk_database_killed_in_creation",
     ),
     Headline(
+        "LangGraph's SQLite stores never open again if they are killed during their first setup.",
+        "SqliteStore survives-kill.*duplicate column",
+    ),
+    Headline(
         "One full disk makes a run's events unreadable in pydantic-ai's FileStepStore.",
         "FileStepStore survives-full-disk",
         "pydantic_file_store",
@@ -98,6 +102,25 @@ HEADLINES = (
         "DatabaseSessionService.* handles-agree.*Schema version",
     ),
     Headline(
+        "Of two saves of one new task at once, A2A's DatabaseTaskStore fails one.",
+        "DatabaseTaskStore.*IntegrityError",
+    ),
+    Headline(
+        "LangGraph's SQLite stores take a NaN, and give back None.",
+        "SqliteStore values-round-trip.*wanted: nan",
+        "langgraph_store_nan",
+    ),
+    Headline(
+        "LangGraph's InMemoryStore keeps the caller's nested lists.",
+        "InMemoryStore no-aliasing",
+        "langgraph_store_aliasing",
+    ),
+    Headline(
+        "Strands' LocalFileStorage does its file I/O on the event loop's thread.",
+        "LocalFileStorage loop-stays-free",
+        "strands_blocking_write",
+    ),
+    Headline(
         "Racing appends with one idempotency key both land in pydantic-ai's FileStepStore.",
         "FileStepStore concurrent",
         "pydantic_file_store",
@@ -128,7 +151,7 @@ HEADLINES = (
         "adk_stale_copy",
     ),
     Headline(
-        "ADK's SQLite service moves a back-dated event to its place in time.",
+        "ADK's SQLite and MongoDB services move a back-dated event to its place in time.",
         r"google-adk.* reads-match-writes.*timestamp=t\+0.0,",
         "adk_event_order",
     ),
@@ -136,6 +159,19 @@ HEADLINES = (
         "LangGraph's SQLite and PostgreSQL savers hang if called inside a loop over their listing.",
         "langgraph.*while iterating",
         "langgraph_call_while_listing",
+    ),
+    Headline(
+        "ADK's MongoDB service waits a minute or more for a killed process's transaction to end.",
+        "MongoDbSessionService survives-kill.*to expire",
+    ),
+    Headline(
+        "The ids ./a and a are one checkpoint in Agent Framework's FileCheckpointStorage.",
+        "FileCheckpointStorage ids-stay-apart",
+        "agent_framework_dotted_id",
+    ),
+    Headline(
+        "The Claude SDK's InMemorySessionStore keeps the caller's own entries.",
+        "InMemorySessionStore no-aliasing",
     ),
     Headline(
         "After a fork, LangGraph's history can show a join as due too early, over any saver that"

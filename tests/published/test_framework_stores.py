@@ -87,6 +87,12 @@ def test_keeps_odd_values_and_ids(factory):
     assert {result.verdict for result in results.values()} == {Verdict.HOLDS}
 
 
+def test_a_service_that_sorts_events_by_time_agrees_with_the_framework():
+    (result,) = check(adk.sqlite_service, "framework-agrees").values()
+
+    assert result.verdict == Verdict.HOLDS, result
+
+
 def test_a_sessions_own_limit_is_no_loss():
     def windowed(path, session_id):
         return SQLiteSession(session_id, session_settings=SessionSettings(limit=3))

@@ -57,6 +57,7 @@ class RunnerProgram(Program):
             [remember, remember.but(key="b"), remember, step("rewind"), _RUN],
             [pay, step("confirm"), pay, step("confirm", confirmed=False)],
             [_RUN, _RUN.but(compacts=True), _RUN],
+            [pay.but(compacts=True), step("confirm"), _RUN],
             [_RUN.but(turn=turn) for turn in ("image", "stream", "transfer_to_agent", "answer")],
             [step("append_every_field")],
         ]
@@ -87,8 +88,11 @@ class RunnerProgram(Program):
         return await self._send(key, parts, compacts=compacts, streams=turn == "stream")
 
     async def confirm(self, key: str, confirmed: bool) -> Any:
-        recent = (await self._session(key)).events[-2:]
-        asked = [call for event in recent for call in _asked(event)]
+        # Not by their place, since a service may sort the events of a turn by time.
+        said = [each for each in (await self._session(key)).events if each.content]
+        turn = [each for each in said if each.invocation_id == said[-1].invocation_id]
+        answered = {reply.id for event in turn for reply in event.get_function_responses()}
+        asked = [call for event in turn for call in _asked(event) if call.id not in answered]
         if not asked:
             return "nothing to confirm"
         answer = {"id": asked[0].id, "name": _CONFIRMATION, "response": {"confirmed": confirmed}}
