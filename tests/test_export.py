@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import kit, shell
+from tests.verdicts.checks import QUICK
 
 STORE = "reference_impls:file_store"
 
@@ -144,3 +145,43 @@ def test_a_breakpoint_in_the_subject_waits_for_the_person():
 
     assert done.returncode == 0, done.stdout
     assert done.stdout.count("'aaa'") == 1
+
+
+NOTES = """
+import sqlite3
+
+class Fake:
+    def __init__(self): self.notes = []
+    def add(self, notes: list[str]) -> None: self.notes += notes
+    def all(self) -> list[str]: return self.notes
+
+class Notes:
+    def __init__(self, path):
+        self.db = sqlite3.connect(path / "db", autocommit=True)
+        self.db.execute("CREATE TABLE IF NOT EXISTS notes (text)")
+
+    def add(self, notes):
+        for note in notes:
+            self.db.execute("INSERT INTO notes VALUES (?)", [note])
+
+    def all(self):
+        return [text for (text,) in self.db.execute("SELECT text FROM notes")]
+"""
+
+
+def test_a_kill_is_not_mended_by_moving_its_line():
+    source = Path("notes.py")
+    source.write_text(NOTES)
+    kit(f"check notes.py:Notes --like notes.py:Fake --rule survives-kill {QUICK} -x")
+    (saved,) = Path(".conformance").rglob("*.json")
+    script = kit(f"export {saved}").stdout
+    stopped = shell(f"printf 'c\\n' | seam-conformance replay {saved} --pdb")
+    assert "(Pdb)" in stopped.stdout
+
+    loop = "        for note in notes:\n"
+    source.write_text(NOTES.replace(loop, "        # A remark.\n" * 3 + loop))
+    assert (run(script).returncode, kit(f"replay {saved}").returncode) == (1, 1)
+
+    begin, end = "        self.db.execute('BEGIN')\n", "\n        self.db.execute('COMMIT')"
+    source.write_text(NOTES.replace(loop, begin + loop).replace("[note])", "[note])" + end))
+    assert (run(script).returncode, kit(f"replay {saved}").returncode) == (0, 0)

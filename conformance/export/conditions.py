@@ -89,7 +89,7 @@ def assertion(conditions: Sequence[Condition], answer: str) -> list[str]:
     """It names the right values if one part decides, and otherwise only rules out what was seen."""
     first = conditions[0]
     if not all(each.expression == first.expression and each.allowed for each in conditions):
-        return [f"assert {is_otherwise(conditions, answer)}"]
+        return [f"assert {is_otherwise(conditions, answer)}, {answer}"]
     values = [value for each in conditions for value in each.allowed or ()]
     source, allowed = first.source(answer), list(dict.fromkeys(map(Sources().of, values)))
     if any(each == first.seen or each != each for each in values):  # 1 for `True`, or NaN

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import faulthandler
 import inspect
 import itertools
 import os
@@ -105,19 +106,16 @@ async def overtake(held: Any, at: int, other: Any) -> Any:
     return await asyncio.gather(first, second, return_exceptions=True)
 
 
-def kill_at(module: str, function: str, line: int, visit: int) -> None:
-    """SIGKILL this process at that line of the function, counted from its `def`."""
-    visits, events = itertools.count(1), sys.monitoring.events
+def kill_at(module: str, number: int) -> None:
+    """SIGKILL this process once it has come to so many lines of that module."""
+    lines, events = itertools.count(1), sys.monitoring.events
 
-    def on_line(code: Any, *_: Any) -> None:
-        frame = sys._getframe(1)
-        place = (
-            frame.f_globals.get("__name__"),
-            code.co_qualname,
-            frame.f_lineno - code.co_firstlineno,
-        )
-        if place == (module, function, line) and next(visits) == visit:
+    def on_line(*_: Any) -> Any:
+        if sys._getframe(1).f_globals.get("__name__") != module:
+            return sys.monitoring.DISABLE
+        if next(lines) == number:
             os.kill(os.getpid(), signal.SIGKILL)
+        return None
 
     sys.monitoring.use_tool_id(4, "kill")
     for event in (events.LINE, events.PY_RETURN, events.PY_YIELD):
@@ -125,21 +123,24 @@ def kill_at(module: str, function: str, line: int, visit: int) -> None:
     sys.monitoring.set_events(4, events.LINE | events.PY_RETURN | events.PY_YIELD)
 
 
-def until_killed(part: Any) -> None:
-    """Run a coroutine in a child process, which is killed in the end if not before."""
+def in_a_process(part: Any) -> bool:
+    """Run a coroutine in a child that ends with no tidying. Returns whether it was killed first."""
 
-    async def run_and_die() -> None:
+    async def run_and_exit() -> None:
         await part
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(0)
 
     if not (child := os.fork()):
         try:
-            asyncio.run(run_and_die())
+            faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
+            asyncio.run(run_and_exit())
         finally:
             traceback.print_exc()
             os._exit(1)
     part.close()
-    assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "it failed before the kill"
+    if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) > 0:
+        sys.exit(status)
+    return status < 0
 
 
 @contextlib.contextmanager

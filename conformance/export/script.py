@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import textwrap
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,18 +74,7 @@ def _assemble(saved: Replay, target: str, statements: Statements, message: str) 
     *killed, last = statements.parts
     parts = {f"before_kill_{number}": part for number, part in enumerate(killed, 1)}
     functions = [_function(name, part) for name, part in {**parts, "steps": last}.items()]
-    main = [
-        'path = Path(tempfile.mkdtemp(), f"c{uuid.uuid4().hex}")',
-        "path.mkdir()",
-        *(f"until_killed({name}(path))" for name in parts),
-        f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)  # a hang is a failure too",
-        "try:",
-        "    asyncio.run(steps(path))",
-        "except BaseException:",
-        "    traceback.print_exc()",
-        "    os._exit(1)  # without waiting for any thread that the subject has left",
-        "os._exit(0)",
-    ]
+    main = _main(parts)
     own = "\n\n\n".join(functions)
     body = "\n\n\n".join([own, *_helpers_for(own + "\n".join(main)), "\n".join(main)])
     loading = _loading(target)
@@ -100,6 +90,37 @@ def _assemble(saved: Replay, target: str, statements: Statements, message: str) 
     comment = textwrap.indent(re.sub(r"[^ -~\n]", "?", heading), "# ")
     setting_up = ['sys.path.insert(0, "")', *theirs, loading]
     return "\n".join([comment, "", *imports, "", *setting_up, "", body, ""])
+
+
+def _main(killed: Mapping[str, list[str]]) -> list[str]:
+    opening = [
+        "with tempfile.TemporaryDirectory() as folder:",
+        '    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()',
+    ]
+    if not killed:
+        return [
+            f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)  # a hang is a failure too",
+            *opening,
+            "    try:",
+            "        asyncio.run(steps(path))",
+            "        status = 0",
+            "    except BaseException:",
+            "        traceback.print_exc()",
+            "        status = 1",
+            "os._exit(status)  # without waiting for any thread that the subject has left",
+        ]
+    runs = [
+        f"    {'reached = ' * _is_armed(part)}in_a_process({name}(path))"
+        for name, part in {**killed, "steps": []}.items()
+    ]
+    if not any(map(_is_armed, killed.values())):
+        return [*opening, *runs]
+    loop = "for line in itertools.count(1):  # each in turn, since an edit may only move the fault"
+    return [loop, *(f"    {each}" for each in (*opening, *runs, "if not reached:", "    break"))]
+
+
+def _is_armed(part: list[str]) -> bool:
+    return any(each.startswith("kill_at(") for each in part)
 
 
 def _function(name: str, statements: list[str]) -> str:

@@ -12,6 +12,7 @@ from conformance.export.conditions import assertion, is_otherwise, what_differs
 from conformance.export.recording import RealCall
 from conformance.export.sources import Unwritable
 from conformance.injection.cancel import Cancel
+from conformance.injection.kill import Killed
 from conformance.stores.checker import StoreChecker
 from conformance.stores.faults.cancel import CancelEnded, FollowedAtOnce
 from conformance.stores.faults.meanwhile import Iterated
@@ -44,6 +45,7 @@ class Statements:
     def __init__(self, checker: StoreChecker, real_calls: Sequence[RealCall]) -> None:
         self.parts: list[list[str]] = [[]]  # each but the last runs in a process that is killed
         self.imports = {line for call in real_calls for line in call.imports}
+        self._has_armed = False  # a kill, which the script then tries at each `line`
         self._checker, self._spec = checker, checker.spec
         self._real = [list(calls) for _, calls in groupby(real_calls, lambda call: call.made_for)]
         self._subjects: dict[
@@ -156,11 +158,10 @@ class Statements:
                 self._say(*(f"        {each}" for each in statements))
                 self._say("except Exception:", f"    {_OTHER_WAY if returned else 'pass'}")
             case "kill":
-                arming = (
-                    [f"kill_at{struck.detail.point!r}  # {struck.detail.where}"]
-                    if struck.detail
-                    else []
-                )
+                arming = [_arming(struck.detail)] if struck.detail else []
+                if arming and self._has_armed:
+                    raise Unwritable("a script can kill in the middle of only one call")
+                self._has_armed |= bool(arming)
                 # It was armed before the subject was opened, if this call is the first to use it.
                 opens = called and self.parts[-1] and "await enter(" in self.parts[-1][-1]
                 place = len(self.parts[-1]) - bool(opens)
@@ -254,3 +255,7 @@ class Statements:
             return re.sub(r"\banswer_\d+_", lambda m: short.get(m[0], m[0]), line)
 
         self.parts = [list(map(renamed, part)) for part in self.parts]
+
+
+def _arming(killed: Killed) -> str:
+    return f"kill_at({killed.point[0]!r}, line)  # it first failed at {killed.where}"

@@ -8,13 +8,13 @@ from types import FrameType
 from conformance.injection import lines
 from conformance.sandbox import debugger
 
-_awaited: list[object] = []  # the call, once for each time that it is still to be made
+_awaited: list[str] = []  # the call as text, once for each time that it is still to be made
 
 
 @contextmanager
 def stopping_at(call: object, times: int) -> Iterator[None]:
     """In each sandbox that is forked meanwhile, stop when this call is made for that time."""
-    _awaited[:] = [call] * times
+    _awaited[:] = [repr(call)] * times
     try:
         yield
     finally:
@@ -22,7 +22,7 @@ def stopping_at(call: object, times: int) -> Iterator[None]:
 
 
 def stop_if_due(call: object) -> None:
-    if _awaited and _awaited[-1] == call and _awaited.pop() and not _awaited:
+    if _awaited and _awaited[-1] == repr(call) and _awaited.pop() and not _awaited:
         lines.watch(_stop)
 
 

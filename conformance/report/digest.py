@@ -129,7 +129,7 @@ def note(row: Iterable[Result | None]) -> str:
         if result.verdict in (Verdict.SKIPPED, Verdict.KNOWN) or _is_unexercised(result):
             return result.message
         if result.points:
-            return "{} of {} points".format(*result.points)
+            return "tried at {} of {} points".format(*result.points)
     return ""
 
 

@@ -110,6 +110,13 @@ class Client(ABC):
         if avoiding != list(scenario):
             yield avoiding
 
+    @classmethod
+    def at_other_points(
+        cls, scenario: Scenario, play: Callable[[Scenario], Client]
+    ) -> Iterator[Scenario]:
+        """The scenario with one fault moved to each other point of its call. `play` rehearses."""
+        yield from ()
+
     def needs(self) -> Counter[str]:
         return needs_of(self.played)
 

@@ -185,7 +185,9 @@ class StoreChecker(Checker):
         got_text, wanted_text = contrast(*pairs[0])
         shown = dict.fromkeys(show(wanted)[:160] for _, wanted in pairs)
         if others := list(shown)[1:]:
-            wanted_text += f" (or, had it gone the other way, {' or '.join(others)})"
+            wanted_text += (
+                f" (or, if a write that gave no answer went the other way, {' or '.join(others)})"
+            )
         message = f"{call.op} {'broke the sequence' if misnumbered else 'gave a wrong answer'}"
         rules = self._blame(paged=call.paged, misnumbered=misnumbered)
         sign, harm = signs.of_answer(*pairs[0])

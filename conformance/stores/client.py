@@ -1,7 +1,8 @@
 """The client for a store. A step is an operation of the protocol, a fault, or one of `steps`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, Self
 
@@ -228,6 +229,17 @@ class StoreClient(Client):
             return [[Step("repeat", {"times": 12}, step.inner)]]
         return faults()[step.op].simpler(step, self.setup) if step.op in faults() else ()
 
+    @classmethod
+    def at_other_points(
+        cls, scenario: Scenario, play: Callable[[Scenario], Client]
+    ) -> Iterator[Scenario]:
+        for place, step in enumerate(scenario):
+            if fault := faults().get(step.op):
+                before, after = scenario[:place], scenario[place + 1 :]
+                rehearsal = [*before, Step(fault.rehearsal or "", inner=step.inner)]
+                for moved in fault.at_other_points(step, partial(_points, play, rehearsal)):
+                    yield [*before, moved, *after]
+
     def why_only_advice(self, violation: Violation) -> str | None:
         last = self.history[-1]
         made = last.calls if isinstance(last, Overlapped) else [last]
@@ -248,3 +260,7 @@ class StoreClient(Client):
             yield kept
         if self.spec.other_looks(self.spec.empty(), "a") and not self.other_reads:
             yield [Step(OTHER_READS), *scenario]
+
+
+def _points(play: Callable[[Scenario], Client], rehearsal: Scenario) -> list[Any]:
+    return play(rehearsal).points

@@ -5,7 +5,7 @@ then gets it: in sweeps, in the machine, in shrinking and in replay files.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 from conformance.core.scenario import Scenario, Step
@@ -50,6 +50,10 @@ class Fault(ABC):
 
     def simpler(self, step: Step, setup: Setup) -> Iterable[Scenario]:
         """What the shrinker should try in its place, besides the inner steps alone."""
+        return ()
+
+    def at_other_points(self, step: Step, rehearse: Callable[[], list[Any]]) -> Iterable[Step]:
+        """For a replay that passes: an edit to the subject may only have moved the fault."""
         return ()
 
     def rehearse(self, step: Step, client: StoreClient) -> list[Any]:

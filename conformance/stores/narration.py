@@ -7,11 +7,13 @@ from typing import Any
 from conformance.core.history import History, Narrator
 from conformance.core.results import Span
 from conformance.core.tracebacks import Raised
+from conformance.core.values import show
 from conformance.core.violations import Violation
 from conformance.stores.history import MAIN, Called, Struck
 from conformance.stores.spec import Call, Refused, Spec
 from conformance.stores.states import UNKNOWN
 
+_LONGEST_ANSWER = 60
 _READS_TOLD = 3  # of those in a row
 
 
@@ -22,6 +24,7 @@ class StoreNarrator(Narrator):
         self._untold: list[Called] = []  # the latest reads, of which only some will be told
         self._last_call: Call | None = None
         self._last_writes: dict[str, Span] = {}  # by key
+        self._in_doubt = False  # a write gave no answer, and no read has been told since
         self._offenders = 1  # how many of the last bars break the rule
 
     def tell(self, history: History) -> None:
@@ -52,6 +55,7 @@ class StoreNarrator(Narrator):
                 remark,
                 called.struck.fault.mark if called.struck else failed,
             )
+            self._in_doubt |= called.outcome is UNKNOWN
         else:
             self._untold.append(called)
 
@@ -101,9 +105,18 @@ class StoreNarrator(Narrator):
     def _tell_reads(self) -> None:
         reads, self._untold = self._untold, []
         for read in reads[:_READS_TOLD]:
-            self.say_call(read.call, read.handle)
+            self.say_call(read.call, read.handle, self._gave(read) if self._in_doubt else "")
+            self._in_doubt = False
         if reads[_READS_TOLD:]:
             self.say("...", "more reads", lane=self.name_of(reads[-1].handle))
+
+    def _gave(self, read: Called) -> str:
+        """An answer that showed whether a write had landed explains what is wanted later."""
+        if read.outcome is UNKNOWN or isinstance(read.outcome, Raised | Refused):
+            return ""
+        nothing = self.spec.apply(self.spec.empty(), read.call)[1]
+        answer = show(self.spec.comparable(read.call, read.outcome, nothing)[0])
+        return f"gives {answer}" if len(answer) <= _LONGEST_ANSWER else ""
 
     def source_of(self, call: Call, handle: str = MAIN) -> str:
         return f"{self.name_of(handle)}.{self.spec.describe(call)}"

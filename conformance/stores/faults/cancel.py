@@ -1,10 +1,11 @@
 """A real cancel at a chosen await of a call. Any further call follows at once."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import Any
 
 lazy from hypothesis import strategies as st
 
@@ -29,6 +30,7 @@ lazy from conformance.search.machine import Steps, step_of
 lazy from conformance.stores.client import StoreClient
 lazy from conformance.stores.strategies import Calls
 
+_OTHER_POINTS = 12
 _PASSES = "cancel-passes-through"
 
 
@@ -140,6 +142,9 @@ class CancelCall(Fault):
             )
         else:
             client.record_calls(after, outcomes)
+
+    def at_other_points(self, step: Step, rehearse: Callable[[], list[Any]]) -> Iterator[Step]:
+        return (step.but(at=at) for at in range(1, _OTHER_POINTS + 1))
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
         how = Cancel.from_args(struck.step.args).describe(narrator.backend)

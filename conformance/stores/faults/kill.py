@@ -1,7 +1,7 @@
 """A real SIGKILL in the middle of a write, or of opening the subject, or straight after a write."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
@@ -26,6 +26,7 @@ lazy from conformance.search.machine import Steps, step_of
 lazy from conformance.stores.client import StoreClient
 lazy from conformance.stores.strategies import Calls
 
+_OTHER_POINTS = 30
 _LONGEST_LEASE = 100  # seconds: MongoDB takes up to 90 to end a dead client's transaction
 
 
@@ -88,6 +89,10 @@ class Kill(Fault):
             sandbox.patience /= 10
             visits = sandbox.run(kill.stop_listing) if sandbox.running else []
         return visits
+
+    def at_other_points(self, step: Step, rehearse: Callable[[], list[Any]]) -> Iterator[Step]:
+        for point in kill.choose(rehearse(), _OTHER_POINTS) if "point" in step.args else ():
+            yield step.but(point=list(point))
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
         return (
