@@ -103,7 +103,7 @@ def _require_empty(setup: Setup, sandbox: Sandbox) -> None:
 
 def why_not_on_trio(setup: Setup, on_asyncio: Client) -> str | None:
     if setup.spec and setup.spec.is_sync:
-        return "it does not run on trio or asyncio (it is sync), so one check is enough"
+        return "it does not run on an event loop, so one back end is enough"
     sandbox = Sandbox(
         setup.subject, "trio", forked=not setup.cannot_fork, patience=5 + 20 * setup.slowest_call
     )
