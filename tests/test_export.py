@@ -94,6 +94,20 @@ def with_factory(script, target):
             "langgraph",
             None,
         ),
+        (
+            "published.more_stores:a2a_database",
+            "concurrent-calls-serialize",
+            [step("overtake", step("save()"), step("save()"), at=2)],
+            "a2a-task-store",
+            None,
+        ),
+        (
+            "published.more_stores:langgraph_sqlite",
+            "values-round-trip",
+            [step("put()", value="nan")],
+            "langgraph-store",
+            None,
+        ),
     ],
 )
 def test_a_script_follows_the_fault(faulty, rule, steps, kind, mended):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.core.subject import Factory
-from conformance.export.sources import Sources, Unwritable, fields_of
+from conformance.export.sources import Sources, fields_of
 from conformance.sandbox.guest import opened
 from conformance.stores.commands import CALL_IN_HAND
 
@@ -65,7 +65,7 @@ class Recording:
             source, problem = "", None
             try:
                 source = f"{name}({self._sources.arguments(args, keywords)})"
-            except Unwritable as error:
+            except Exception as error:  # which must not pass for the subject's own
                 problem = str(error)
             imports = frozenset(self._sources.imports)
             owner = made_for[0], repr(made_for[1])

@@ -4,7 +4,8 @@ import dataclasses
 import datetime
 import math
 import sys
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, MutableSequence
 from enum import Enum
 from typing import Any
 
@@ -40,7 +41,7 @@ class Sources:
                 return (
                     "{" + ", ".join(f"{self.of(k)}: {self.of(v)}" for k, v in value.items()) + "}"
                 )
-            case list():
+            case MutableSequence() if not isinstance(value, bytearray | deque):  # or protobuf's
                 return f"[{self.arguments(value, {})}]"
             case tuple() if cls is tuple:
                 return f"({self.arguments(value, {})}{',' * (len(value) == 1)})"
@@ -54,6 +55,11 @@ class Sources:
             return f"{self._named(cls)}({self.arguments((), fields)})"
         if repr(value).startswith(f"{cls.__name__}("):  # such as a UUID or a Decimal
             return self._named(cls) + repr(value).removeprefix(cls.__name__)
+        if not _homes_of(cls) and not getattr(value, "__dict__", True):  # a driver's stand-in
+            members = {name: each for name, each in vars(cls).items() if name[0] != "_"}
+            return (
+                f"type({cls.__name__!r}, ({self._named(cls.__bases__[0])},), {self.of(members)})()"
+            )
         raise Unwritable(f"a {cls.__name__} cannot be written as source")
 
     def arguments(self, args: Any, keywords: Mapping[str, Any]) -> str:
@@ -62,18 +68,28 @@ class Sources:
 
     def _named(self, cls: type) -> str:
         """Imported from the shortest name that offers it, which is likely the public one."""
-        parts, name = cls.__module__.split("."), cls.__qualname__.partition(".")[0]
-        homes = [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        owner = vars(sys.modules[cls.__module__]).get(name)
-        home = next(each for each in homes if vars(sys.modules[each]).get(name) is owner)
-        if owner is None or (parts[0] == "conformance" and home != "conformance.seams"):
+        name = cls.__qualname__.partition(".")[0]
+        home = min(_homes_of(cls), key=len, default="conformance")
+        if home.partition(".")[0] == "conformance" and home != "conformance.seams":
             raise Unwritable(f"a {cls.__name__} cannot be imported by a script")
         self.imports.add(f"from {home} import {name}")
         return cls.__qualname__
 
 
+def _homes_of(cls: type) -> list[str]:
+    """The modules that offer it: its own and those above. A protobuf class misnames its own."""
+    parts, name = cls.__module__.split("."), cls.__qualname__.partition(".")[0]
+    if cls.__module__ in sys.modules:
+        owner = vars(sys.modules[cls.__module__]).get(name)
+        modules = [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
+    else:
+        owner, modules = cls, [each for each in sys.modules if each.endswith(f".{cls.__module__}")]
+    return [each for each in modules if owner and vars(sys.modules[each]).get(name) is owner]
+
+
 def fields_of(value: Any, *, given_only: bool = False) -> dict[str, Any] | None:
-    """Those of a data class, a named tuple, or a pydantic or protobuf message."""
+    """Those of a data class, a named tuple, or a pydantic or protobuf message. An object with
+    slots can be read, but not made again."""
     if dataclasses.is_dataclass(value):
         every = dataclasses.fields(value)
         given = [f for f in every if f.init and getattr(value, f.name) is not f.default]
@@ -86,6 +102,8 @@ def fields_of(value: Any, *, given_only: bool = False) -> dict[str, Any] | None:
         names = [field.name for field, _ in value.ListFields()]
     elif hasattr(value, "_fields"):
         names = value._fields
+    elif not given_only and (slots := getattr(type(value), "__slots__", None)):
+        names = [name for name in slots if name[0] != "_" and hasattr(value, name)]
     else:
         return None
     return {name: getattr(value, name) for name in names}
