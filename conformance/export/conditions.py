@@ -80,7 +80,7 @@ def _first_of_several(parts: Mapping[str, Any]) -> Condition | None:
     the second will do."""
     for expression, value in parts.items():
         other = parts.get(expression.replace("[0]", "[1]", 1))
-        if expression.startswith("{}[0]") and isinstance(value, str) and other != value:
+        if "[0]" in expression and isinstance(value, str) and other != value:
             return Condition(expression, value, None)
     return None
 
