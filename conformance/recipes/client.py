@@ -4,12 +4,12 @@ A step is a call of the recipe, or `kill` or `cancel` round one, or `together` r
 `start` begins a new conversation on a new path, and each call is made in a new process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from conformance.core.scenario import Step
+from conformance.core.scenario import Scenario, Step
 from conformance.recipes import commands
 from conformance.recipes.checker import Called, RecipeChecker, Rivalled
 from conformance.recipes.commands import Conversation, Methods
@@ -63,6 +63,15 @@ class RecipeClient(Client):
             self._carry_out_twice(order)
         else:
             self._carry_out(order)
+
+    def simpler_than(self, step: Step) -> Iterator[Scenario]:
+        """Each try takes processes, so go straight for the plainest run, where most faults show."""
+        call = step.inner[0] if step.inner else step
+        if call.args.get("calls"):
+            plainest = Step(call.op, {"calls": [1]})
+            first = {name: value for name, value in step.args.items() if name != "nth"}
+            for args in (first, step.args):
+                yield [Step(step.op, args, (plainest,)) if step.inner else plainest]
 
     def close(self) -> None:
         self._ports.close()

@@ -1,6 +1,7 @@
 """Playing chosen scenarios on a recipe, with no search and no shrinking."""
 
-from conformance.checking.inspection.identifying import identify, preload_imports
+from conformance.checking.inspection.identifying import identify
+from conformance.checking.inspection.preloading import preload
 from conformance.recipes.client import RecipeClient
 from conformance.running.setup import Setup
 from conformance.sandbox.scratch import scratch_folder
@@ -16,7 +17,7 @@ def play(subject, *scenarios):
             try:
                 clients.append(RecipeClient(setup, sandbox, lambda _: False).play(scenario))
                 if sandbox.running and len(clients) == 1:
-                    preload_imports(sandbox)
+                    preload(sandbox)
             finally:
                 sandbox.stop()
     return clients

@@ -1,6 +1,5 @@
 """Opening a subject once, to learn its kind or to say what the user must fix."""
 
-import importlib
 import inspect
 import pkgutil
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.checking.inspection.looking import why_unsafe
+from conformance.checking.inspection.preloading import preload
 from conformance.core.history import Checker
 from conformance.core.kinds import KINDS, closest_kind, missing_methods
 from conformance.core.scenario import Step
@@ -52,7 +52,7 @@ def identify(setup: Setup, backend: str) -> Setup:
         if isinstance(found, _Unsafe):
             opener.keep_from_cleanup(path)  # which would be given somebody's data too
         packages = sandbox.run(_packages)
-        preload_imports(sandbox)
+        preload(sandbox)
     except Stuck:
         raise
     except Halted as halt:
@@ -140,14 +140,6 @@ async def _inspect(guest: Guest, path: Path, kind_name: str | None) -> tuple[str
     return kind.name, spec
 
 
-def preload_imports(sandbox: Sandbox) -> None:
-    """Import here what the subject imported late, so that no fork pays for it again."""
-    for name in sandbox.run(_loaded_modules):
-        if name not in sys.modules:
-            with suppress(Exception):
-                importlib.import_module(name)
-
-
 async def _packages(guest: Guest) -> tuple[str, ...]:
     """Those of the subject's classes and its factory, and those that their modules use."""
     subjects = [handle.subject for handle in guest.handles.values()]
@@ -161,10 +153,6 @@ async def _packages(guest: Guest) -> tuple[str, ...]:
     )
     packages = {str(name).partition(".")[0] for name in names}
     return tuple(sorted(packages - (sys.stdlib_module_names - {"sqlite3"})))
-
-
-async def _loaded_modules(guest: Guest) -> list[str]:
-    return list(sys.modules)
 
 
 @contextmanager

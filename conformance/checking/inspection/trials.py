@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from conformance.checking.inspection.identifying import as_usage_error, preload_imports
+from conformance.checking.inspection.identifying import as_usage_error
+from conformance.checking.inspection.preloading import preload
 from conformance.checking.planning import first_scenario, main_client
 from conformance.core.kinds import KINDS
 from conformance.core.scenario import step
@@ -36,7 +37,7 @@ def try_out(setup: Setup, backend: str) -> tuple[Setup, Client]:
                 if setup.spec and not trial.violation.is_hang:
                     _require_empty(setup, sandbox)  # its handles may share what the trial wrote
                 return setup, trial
-            preload_imports(sandbox)
+            preload(sandbox)
             sandbox.slowest = 0.0  # the first scenario also paid for imports
             if setup.spec:
                 setup = _inspect_storage(setup, sandbox)

@@ -6,6 +6,7 @@ It waits for approval with `recv`, and writes to a stream, which the caller read
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +67,12 @@ class Recipe:
 
 
 def _workflow(world: World) -> Any:
+    client = cache(lambda: AsyncOpenAI(base_url=world.url, api_key="any"))
+
     @DBOS.step()
     async def model(prompt: str, history: list[Any]) -> dict[str, Any]:
         messages: Any = [{"role": "system", "content": prompt}, *history]
-        async with AsyncOpenAI(base_url=world.url, api_key="any") as client:
-            reply = await client.chat.completions.create(model="any", messages=messages)
+        reply = await client().chat.completions.create(model="any", messages=messages)
         return reply.choices[0].message.model_dump(exclude_none=True)
 
     @DBOS.step(name=world.tool_name)

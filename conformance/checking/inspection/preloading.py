@@ -1,0 +1,53 @@
+"""Doing once, in the process that forks, what the subject's libraries put off until first use.
+
+Otherwise each new sandbox does it again, and for a recipe that is most of the time of a check.
+None of the subject's calls is made here, so a fork still starts with none of their state.
+"""
+
+import importlib
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from conformance.sandbox.guest import Guest
+from conformance.sandbox.sandbox import Sandbox
+
+
+def preload(sandbox: Sandbox) -> None:
+    """Import the modules and build the pydantic schemas that the sandbox has come to have."""
+    modules, built = sandbox.run(_loaded)
+    for name in modules:
+        if name not in sys.modules:
+            with suppress(Exception):
+                importlib.import_module(name)
+    for name, schema in _schemas():
+        if name in built and not _is_built(schema):
+            with suppress(Exception):
+                (schema.model_rebuild if isinstance(schema, type) else schema.rebuild)()
+    if "openai" in sys.modules:
+        platform.platform()  # its client asks for this, which runs `uname` the first time
+
+
+async def _loaded(guest: Guest) -> tuple[list[str], set[tuple[str, str]]]:
+    return list(sys.modules), {name for name, schema in _schemas() if _is_built(schema)}
+
+
+def _schemas() -> Iterator[tuple[tuple[str, str], Any]]:
+    """Each pydantic model and `TypeAdapter` that is a module's global, with where it is."""
+    metaclass = _loaded_class("pydantic._internal._model_construction", "ModelMetaclass")
+    adapter = _loaded_class("pydantic.type_adapter", "TypeAdapter")
+    for module_name, module in list(sys.modules.items()) if metaclass else ():
+        for name, value in list(getattr(module, "__dict__", {}).items()):
+            if issubclass(type(value), (metaclass, adapter)):
+                yield (module_name, name), value
+
+
+def _loaded_class(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, ())
+
+
+def _is_built(schema: Any) -> bool:
+    flag = "__pydantic_complete__" if isinstance(schema, type) else "pydantic_complete"
+    return bool(getattr(schema, flag, True))
