@@ -3,10 +3,12 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
-from conformance.core.history import Checker, Entry, Narrator
+from conformance.core.history import Entry, Narrator
 from conformance.core.results import Span
 from conformance.core.violations import Breaches
-from conformance.recipes import agent_checks, checks
+from conformance.episodes.checks import EpisodeChecker
+from conformance.episodes.history import NEVER
+from conformance.recipes import conversation_checks, turn_checks
 from conformance.recipes.history import SEAMS, Episode, Fact, Order
 
 _NEED_AN_OBSERVER = (
@@ -20,18 +22,13 @@ _LEAVE_THE_RUN_SOUND = ("write-before-emit", "no-reemit-on-resume")
 _MARKS = {"kill": "crash", "cancel": "cancel"}
 
 
-class RecipeChecker(Checker):
+class RecipeChecker(EpisodeChecker):
     """Breaches of the agent rules are looked into only if they are among `rules`, or that is empty.
     They cut no scenario short, so the other rules can do without them."""
 
-    was_cancelled = False  # the latest call
-
     def __init__(self, rules: Set[str] = frozenset()) -> None:
         super().__init__()
-        self.rules = rules or set(agent_checks.RULES)
-
-    def blame_for_hang(self) -> tuple[str, ...]:
-        return ("cancel-passes-through", "no-hang") if self.was_cancelled else ("no-hang",)
+        self.rules = rules or set(conversation_checks.RULES)
 
 
 @dataclass(frozen=True)
@@ -44,8 +41,8 @@ class Called(Entry):
         checker.was_cancelled = bool(self.episode.of("cancel"))
         if not self.hung:
             turn = self.episode.within_its_turn()
-            of_the_run, held = checks.judge(turn)
-            of_the_agent, also_held = agent_checks.judge(self.episode)
+            of_the_run, held = turn_checks.judge(turn)
+            of_the_agent, also_held = conversation_checks.judge(self.episode)
             checker.exercised(*held, *also_held)
             checker.tally.excuses |= _excuses(turn, self.methods)
             # What followed would only show the same fault again.
@@ -60,14 +57,14 @@ class Called(Entry):
 
 
 @dataclass(frozen=True)
-class Rivalled(Entry):
+class CalledTogether(Entry):
     """Two processes were given one call at the same time."""
 
     first: Episode
     second: Episode
 
     def check(self, checker: RecipeChecker) -> Breaches:
-        return agent_checks.rivals_work_once(self.first, self.second)
+        return conversation_checks.rivals_work_once(self.first, self.second)
 
     def tell(self, narrator: Narrator) -> None:
         narrator.say(f"{_call(self.first.order)} in two processes at once")
@@ -76,9 +73,9 @@ class Rivalled(Entry):
 def _excuses(episode: Episode, methods: Set[str]) -> dict[str, str]:
     """Why a rule that this recipe cannot show is skipped."""
     excuses = {}
-    if episode.ending and not checks.counts_failures(episode):
+    if episode.ending and not episode.counts_failures:
         excuses["per-run-failure-count"] = "the recipe returns no event_delivery_failures"
-    if episode.order.change and (reason := checks.why_change_shows_nothing(episode)):
+    if episode.order.change and (reason := turn_checks.why_change_shows_nothing(episode)):
         excuses["snapshot-mismatch"] = reason
     if not (episode.completed and episode.order.op == "start"):
         return excuses
@@ -124,7 +121,7 @@ def _line(episode: Episode, backend: str) -> str:
 
 
 def _failure(fact: Fact, order: Order) -> str:
-    if fact.what == "tool":
+    if fact.seam == "tool":
         return "fails"
     if "cut_after" in order.args:
         return f"its reply breaks off (a stream, after {order.args['cut_after']} chunks)"
@@ -132,6 +129,7 @@ def _failure(fact: Fact, order: Order) -> str:
 
 
 def _span(fact: Fact, offset: int) -> Span:
-    lane = fact.what if fact.what in SEAMS else "caller"
-    mark = "failure" if fact.ending == "raised" else _MARKS.get(fact.what)
-    return Span(str(fact), lane, offset + fact.began, offset + (fact.ended or fact.began + 1), mark)
+    lane = fact.seam if fact.seam in SEAMS else "caller"
+    mark = "failure" if fact.failure == "error" else _MARKS.get(fact.seam)
+    end = fact.began + 1 if fact.ended == NEVER else fact.ended
+    return Span(str(fact), lane, offset + fact.began, offset + end, mark)

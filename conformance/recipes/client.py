@@ -10,13 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 from conformance.core.scenario import Scenario, Step
+from conformance.episodes.history import Ending, facts_in
 from conformance.recipes import commands
-from conformance.recipes.checker import Called, RecipeChecker, Rivalled
+from conformance.recipes.checker import Called, CalledTogether, RecipeChecker
 from conformance.recipes.commands import Conversation, Methods
 from conformance.recipes.endpoint.server import reserve_port
-from conformance.recipes.history import OPTIONAL_METHODS, Decision, Ending, Episode, Fact, Order
-from conformance.recipes.ledger import Ledger
+from conformance.recipes.history import OPTIONAL_METHODS, Decision, Episode, Fact, Order
 from conformance.recipes.programs.command import Command
+from conformance.recipes.shared_state import SharedState
 from conformance.running.client import Abandoned, Client, Concluded
 from conformance.running.setup import Setup
 from conformance.sandbox import guest as guests
@@ -55,8 +56,8 @@ class RecipeClient(Client):
             return
         if order.op == "start":
             port = self._ports.enter_context(reserve_port()).getsockname()[1]
-            ledger = Ledger(self.new_path(cleaned=False))
-            self._conversation, self.episodes = Conversation(self.new_path(), ledger, port), []
+            state = SharedState(self.new_path(cleaned=False))
+            self._conversation, self.episodes = Conversation(self.new_path(), state, port), []
         self._restart()
         self.in_progress = f"{order.op}()"
         if step.op == "together":
@@ -86,7 +87,7 @@ class RecipeClient(Client):
             raise Abandoned
         script = call.args.get("calls", ())
         if call.op == "start":
-            return Order("start", [script], call.args, fault, call.args.get("gated", ()))
+            return Order("start", call.args, fault, [script], call.args.get("gated", ()))
         if not self.episodes:
             raise Abandoned
         if call.op in OPTIONAL_METHODS and call.op not in self.methods:
@@ -95,7 +96,7 @@ class RecipeClient(Client):
             return None
         last = self.episodes[-1]
         known = [token for fact in last.so_far("model", "tool") for token in fact.made]
-        order = Order(call.op, last.order.scripts, call.args, fault, last.order.gated, known=known)
+        order = Order(call.op, call.args, fault, last.order.scripts, last.order.gated, known=known)
         if call.op == "decide":
             decision = _decision(last, call)
             return replace(order, decision=decision) if decision else None
@@ -139,15 +140,14 @@ class RecipeClient(Client):
                     sandbox.wait()
         first, second = (self._episode(order, sandbox.news) for sandbox in ports)
         self.sandbox.stop()
-        self.record(Rivalled(first, second))
+        self.record(CalledTogether(first, second))
         raise Concluded
 
     def _episode(self, order: Order, news: Sequence[object]) -> Episode:
         self.methods = next((n.names for n in news if isinstance(n, Methods)), self.methods)
         order = order if "decide" in self.methods else replace(order, gated=())
-        facts = {each.began: each for each in news if isinstance(each, Fact)}  # the last word
         ending = next((each for each in news if isinstance(each, Ending)), None)
-        return Episode(order, list(facts.values()), ending, tuple(self.episodes))
+        return Episode(order, facts_in(news, Fact), ending, tuple(self.episodes))
 
 
 def _decision(last: Episode, step: Step) -> Decision | None:

@@ -9,15 +9,16 @@ from typing import Any
 import anyio
 
 from conformance.core.tracebacks import Raised
+from conformance.episodes.history import Ending
 from conformance.injection import lines
 from conformance.injection.cancel import is_cancel
 from conformance.recipes.endpoint.server import Endpoint
-from conformance.recipes.history import OPTIONAL_METHODS, SEAMS, Ending, Order
-from conformance.recipes.ledger import Ledger
+from conformance.recipes.history import OPTIONAL_METHODS, SEAMS, Order
 from conformance.recipes.programs.command import Command
 from conformance.recipes.programs.running import run_program
 from conformance.recipes.recorder import Recorder
 from conformance.recipes.services import Services
+from conformance.recipes.shared_state import SharedState
 from conformance.recipes.world import World
 from conformance.recipes.writes import WriteWatch
 from conformance.sandbox.guest import Guest, Handle, call_either, opened
@@ -33,7 +34,7 @@ class Conversation:
     """What the processes of one conversation share."""
 
     path: Path
-    ledger: Ledger
+    state: SharedState
     port: int
 
 
@@ -72,7 +73,7 @@ class _Caller:
     def __init__(self, guest: Guest, conversation: Conversation, order: Order) -> None:
         soon = _scheduler(guest.backend)
         self.recorder = Recorder(guest, order, cancel=lambda: soon(self._cancel))
-        self._services = Services(order, self.recorder, conversation.ledger)
+        self._services = Services(order, self.recorder, conversation.state)
         self.endpoint = Endpoint(self._services, conversation.port, guest.threads.claim_current)
         self._guest = guest
         self._path = conversation.path
@@ -99,7 +100,7 @@ class _Caller:
         if isinstance(recipe, Command):
             arguments = recipe.argv, self._path, self._services, self.endpoint.start()
             return anyio.to_thread.run_sync(run_program, *arguments)
-        if order.fault_in("write"):
+        if order.has_fault_in("write"):
             WriteWatch(self._path, self.recorder).look_between_lines()
         decided = (order.decision.call.text, order.decision.approved) if order.decision else ()
         world = World(self._services, self.endpoint)

@@ -1,11 +1,9 @@
 """What the world saw of one call of a recipe. The rules read nothing else."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
-from conformance.core.scenario import Step
-from conformance.core.tracebacks import Raised
+from conformance.episodes.history import BaseEpisode, BaseFact, BaseOrder, Ending
 from conformance.recipes.tokens import Token, listed
 
 SEAMS = ("observer", "model", "tool")
@@ -23,13 +21,10 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Order:
-    """One call for the recipe to be given, and how the world is to treat it."""
+class Order(BaseOrder):
+    default_seam = SEAMS[0]
 
-    op: str
     scripts: Sequence[Sequence[int]]  # for each turn so far, how many calls each reply makes
-    args: Mapping[str, Any]
-    fault: Step | None = None
     gated: Sequence[str] = ()  # the labels of the first turn's calls that need approval
     decision: Decision | None = None
     known: Sequence[Token] = ()  # what the world made in earlier processes
@@ -48,15 +43,9 @@ class Order:
     def needs_approval(self, call: Token) -> bool:
         return call.turn == 1 and call.label in self.gated
 
-    def fault_in(self, what: str) -> tuple[str, int] | None:
-        """The fault that is due at facts of this kind, and at which of them."""
-        if self.fault and self.fault.args.get("seam", SEAMS[0]) == what:
-            return self.fault.op, self.fault.args.get("nth", 1)
-        return None
-
     def cancels_the_task(self, backend: str) -> bool:
         """With `Task.cancel()`, and not with a cancel scope."""
-        return backend == "asyncio" and bool(self.fault and self.fault.args.get("how") == "task")
+        return backend == "asyncio" and self.fault_args.get("how") == "task"
 
 
 @dataclass(frozen=True)
@@ -69,24 +58,17 @@ class Request:
     unpaired: str | None = None  # why a provider would reject it
 
 
-@dataclass(frozen=True)
-class Fact:
+@dataclass(kw_only=True)
+class Fact(BaseFact):
     """A call of one of the `SEAMS`; an "ask", "write", "kill", "cancel" or "return"; or a setting
     being read."""
 
-    what: str
-    began: int  # times are counts
     shown: tuple[Token, ...] = ()
     made: tuple[Token, ...] = ()
-    ended: int | None = None
-    ending: Literal["returned", "raised", "cancelled"] | None = None
     struck: bool = False  # the order's kill or cancel was aimed at this
     request: Request = Request()  # of the model
     worked: bool = False  # the tool did the call's work, as its key was new or it had none
     detail: str = ""  # what a write changed
-
-    def but(self, **changes: Any) -> Fact:
-        return replace(self, **changes)
 
     def __str__(self) -> str:
         shown = listed(token for token in self.shown if token.kind != "task")
@@ -97,33 +79,20 @@ class Fact:
             "ask": f"it asks about {shown}",
             "write": f"it writes ({self.detail})",
             "return": "it returns",
-        }.get(self.what, self.what)
+        }.get(self.seam, self.seam)
 
 
 @dataclass(frozen=True)
-class Ending:
-    """How the call ended for its caller."""
+class Episode(BaseEpisode[Order, Fact, Ending]):
+    sink = "observer"
 
-    error: Raised | None = None
-    cancelled: bool = False
-    delivery_failures: object = None  # if what it returned has `event_delivery_failures`
-
-
-@dataclass(frozen=True)
-class Episode:
-    order: Order
-    facts: Sequence[Fact]
-    ending: Ending | None  # `None` if it was killed before that
     earlier: Sequence[Episode]  # of the same conversation
 
-    def of(self, *whats: str) -> list[Fact]:
-        return [fact for fact in self.facts if fact.what in whats]
+    def before(self, *seams: str) -> list[Fact]:
+        return [fact for episode in self.earlier for fact in episode.of(*seams)]
 
-    def before(self, *whats: str) -> list[Fact]:
-        return [fact for episode in self.earlier for fact in episode.of(*whats)]
-
-    def so_far(self, *whats: str) -> list[Fact]:
-        return [*self.before(*whats), *self.of(*whats)]
+    def so_far(self, *seams: str) -> list[Fact]:
+        return [*self.before(*seams), *self.of(*seams)]
 
     @property
     def all(self) -> list[Episode]:
@@ -137,10 +106,6 @@ class Episode:
             facts = [kept for fact in each.facts if (kept := _within(turn, fact))]
             episodes.append(Episode(each.order, facts, each.ending, tuple(episodes)))
         return episodes[-1]
-
-    @property
-    def error(self) -> Raised | None:
-        return self.ending.error if self.ending else None
 
     @property
     def returned(self) -> bool:
@@ -168,17 +133,13 @@ class Episode:
 
     @property
     def delivered_before(self) -> list[Token]:
-        events = (event for event in self.before("observer") if event.ending != "raised")
+        events = (event for event in self.before("observer") if event.failure != "error")
         return list(dict.fromkeys(token for event in events for token in event.shown))
-
-    @property
-    def failed_deliveries(self) -> list[Fact]:
-        return [event for event in self.of("observer") if event.ending == "raised"]
 
     @property
     def failures(self) -> list[Fact]:
         """The calls of the model and the tool that the kit made fail."""
-        return [fact for fact in self.of("model", "tool") if fact.ending == "raised"]
+        return [fact for fact in self.of("model", "tool") if fact.failure == "error"]
 
     @property
     def struck(self) -> Fact | None:
@@ -202,4 +163,4 @@ class Episode:
 def _within(turn: int, fact: Fact) -> Fact | None:
     shown = tuple(token for token in fact.shown if token.turn == turn and token.kind != "task")
     is_anothers = fact.shown and all(token.turn != turn for token in (*fact.shown, *fact.made))
-    return None if is_anothers else fact.but(shown=shown)
+    return None if is_anothers else replace(fact, shown=shown)

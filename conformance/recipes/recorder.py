@@ -1,15 +1,15 @@
 """Behind the world: reports each call to the client, and puts in the order's fault."""
 
-import os
-import signal
 import threading
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import anyio
 
+from conformance.injection import kill
 from conformance.recipes.history import Fact, Order
 from conformance.recipes.tokens import Token
 from conformance.sandbox.guest import Guest
@@ -33,22 +33,21 @@ class Recorder:
         self._counts: Counter[str] = Counter()
         self._times = count()
 
-    def count(self, *whats: str) -> int:
-        return sum(self._counts[what] for what in whats)
+    def count(self, *seams: str) -> int:
+        return sum(self._counts[seam] for seam in seams)
 
-    def note(self, what: str, shown: tuple[Token, ...] = (), **details: Any) -> Fact:
+    def note(self, seam: str, shown: tuple[Token, ...] = (), **details: Any) -> Fact:
         with self.lock:
-            self._counts[what] += 1
-            due = self._order.fault_in(what)
-            struck = due is not None and due[1] == self.count(what)
-            fact = Fact(what, next(self._times), shown, struck=struck, **details)
+            self._counts[seam] += 1
+            struck = self._order.aims_at(seam, self.count(seam))
+            fact = Fact(seam, next(self._times), shown=shown, struck=struck, **details)
             self._guest.report(fact)
             return fact
 
-    def note_instant(self, what: str, shown: tuple[Token, ...] = (), **details: Any) -> None:
+    def note_instant(self, seam: str, shown: tuple[Token, ...] = (), **details: Any) -> None:
         """Note something that takes no time, so that a kill can come only straight after it."""
         with self.lock:
-            if self._fault_at(self.note(what, shown, **details)) == "kill":
+            if self._fault_at(self.note(seam, shown, **details)) == "kill":
                 self._die()
 
     def fails_next(self, seam: str) -> bool:
@@ -69,24 +68,24 @@ class Recorder:
             if fault == "kill" and not latency:
                 self._die()
             self.calls_under_way += 1
+        failure: str | None = "cancel"
         try:
             if fault == "cancel":
                 await self._be_cancelled(caller_left)
                 if caller_left():
                     return
             if fails:
-                fact = fact.but(ending="raised")
-                raise PlannedFailure(f"the {fact.what} failed, as the kit told it to")
+                failure = "error"
+                raise PlannedFailure(f"the {fact.seam} failed, as the kit told it to")
             await anyio.sleep(latency)
             if fault == "kill":  # late in a slow call, when background writes have caught up
                 await anyio.sleep(5 * _LATENCY)
                 self._die()
-            fact = fact.but(ending="returned", made=made)
+            fact, failure = replace(fact, made=made), None
         finally:
             with self.lock:
                 self.calls_under_way -= 1
-                ending = fact.ending or "cancelled"
-                self._guest.report(fact.but(ended=next(self._times), ending=ending))
+                self._guest.report(replace(fact, ended=next(self._times), failure=failure))
 
     def _fault_at(self, fact: Fact) -> str | None:
         return self._order.fault.op if self._order.fault and fact.struck else None
@@ -96,8 +95,7 @@ class Recorder:
         with self.lock:
             self.kill_program()
             self.note("kill")
-            self._guest.flush()
-            os.kill(os.getpid(), signal.SIGKILL)
+            kill.die(self._guest)
 
     async def _be_cancelled(self, caller_left: Callable[[], bool]) -> None:
         self._cancel()
@@ -108,9 +106,9 @@ class Recorder:
 
     def _latency(self, fact: Fact) -> float:
         args = self._order.args
-        if fact.what == "observer":
+        if fact.seam == "observer":
             return 3 * _LATENCY if args.get("slow_observer") else 0
         if args.get("rival"):  # long enough for the other process to get here too
             return 20 * _LATENCY
-        straggles = fact.what == "tool" and fact.shown[0].branch > "a"
+        straggles = fact.seam == "tool" and fact.shown[0].branch > "a"
         return _LATENCY * (3 if straggles else 1) if args.get("slow") else 0

@@ -6,7 +6,7 @@ from itertools import product
 
 from conformance.core.rules import rules_for
 from conformance.core.scenario import Step, step
-from conformance.recipes import agent_searches
+from conformance.recipes import conversation_sweeps
 from conformance.recipes.client import NEED_A_KILL, RecipeClient, is_program
 from conformance.recipes.history import SEAMS, SETTINGS
 from conformance.running.setup import Setup
@@ -53,13 +53,17 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
         yield search(f"kills {number}", _RESUMING, partial(_kills, start=start), min(number, 2))
     if setup.budget.thorough:
         yield search("second kills", _RESUMING, _second_kills, wave=2)
-        yield search("rival resumes", "effect-happens-once", agent_searches.rival_resumes, 2)
+        yield search("rival resumes", "effect-happens-once", conversation_sweeps.rival_resumes, 2)
     for name, rules, explore in (
-        ("kills in writes", f"resume-completes {_CALLS}", agent_searches.kills_in_writes),
-        ("approvals", f"approval-gates-effect resume-completes {_CALLS}", agent_searches.approvals),
-        ("next turns", f"turns-are-kept resume-completes {_CALLS}", agent_searches.next_turns),
-        ("interruptions", _CALLS, agent_searches.interruptions),
-        ("provider failures", _CALLS, agent_searches.provider_failures),
+        ("kills in writes", f"resume-completes {_CALLS}", conversation_sweeps.kills_in_writes),
+        (
+            "approvals",
+            f"approval-gates-effect resume-completes {_CALLS}",
+            conversation_sweeps.approvals,
+        ),
+        ("next turns", f"turns-are-kept resume-completes {_CALLS}", conversation_sweeps.next_turns),
+        ("interruptions", _CALLS, conversation_sweeps.interruptions),
+        ("provider failures", _CALLS, conversation_sweeps.provider_failures),
     ):
         yield search(name, rules, explore, wave=2)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from string import ascii_lowercase
 
 from conformance.recipes.history import SETTINGS, Fact, Order, Request
-from conformance.recipes.ledger import Ledger
 from conformance.recipes.recorder import PlannedFailure, Recorder
+from conformance.recipes.shared_state import SharedState
 from conformance.recipes.tokens import STEPS_IN_A_TURN, Joiner, Token, tokens_in
 
 _MOST_REPLIES = 30  # a model that is never shown its history would start over for ever
@@ -31,10 +31,10 @@ class Completion:
 
 
 class Services:
-    def __init__(self, order: Order, recorder: Recorder, ledger: Ledger) -> None:
+    def __init__(self, order: Order, recorder: Recorder, state: SharedState) -> None:
         self.order = order
         self.recorder = recorder
-        self.ledger = ledger
+        self.state = state
         self._joiner = Joiner(order.known)
 
     async def model(
@@ -66,7 +66,7 @@ class Services:
         with self.recorder.lock:
             fails = self.recorder.fails_next("tool")  # before any work, so a retry does no harm
             if key is not None and not fails:
-                [result] = tokens_in(self.ledger.setdefault(f"key {key}", fresh.text))
+                [result] = tokens_in(self.state.setdefault(f"key {key}", fresh.text))
             if result.place != call.place:
                 raise ValueError(f"the key {key!r} gave {result}, so it cannot be used for {call}")
             fact = self.recorder.note("tool", (call,), worked=result == fresh and not fails)

@@ -75,7 +75,10 @@ class _Changes:
         self._queue = self._libc.inotify_init1(flags) if sys.platform == "linux" else -1
 
     def watch(self, folder: str) -> None:
-        if self._queue < 0 or self._libc.inotify_add_watch(self._queue, os.fsencode(folder), _ANY) < 0:
+        if (
+            self._queue < 0
+            or self._libc.inotify_add_watch(self._queue, os.fsencode(folder), _ANY) < 0
+        ):
             self._queue = -1
 
     def any_since_last_asked(self) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from conformance.core.history import Checker, Entry
+from conformance.core.history import Entry
 from conformance.core.rules import rules_for
 from conformance.core.values import contrast, same
 from conformance.core.violations import Breaches, Violation
+from conformance.episodes.checks import EpisodeChecker
 from conformance.runtimes import checks
 from conformance.runtimes.history import Episode, Fact, Order, ends_in, steps_in
 from conformance.runtimes.narration import RunNarrator
@@ -16,15 +17,11 @@ from conformance.seams import Record, RunStarted
 _ALSO_WHEN_TOGETHER = ("per-run-failure-count", "contiguous-seq")
 
 
-class RunChecker(Checker):
+class RunChecker(EpisodeChecker):
     def __init__(self, kind: str, *, own_store: bool) -> None:
         super().__init__()
         self.rules = rules_for(kind)
         self.own_store = own_store  # the store is the subject
-        self.was_cancelled = False  # the latest call
-
-    def blame_for_hang(self) -> tuple[str, ...]:
-        return ("cancel-passes-through", "no-hang") if self.was_cancelled else ("no-hang",)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The client for run scenarios.
 
-A step is `run`, `resume` or `restart`; `crash`, `fail`, `rival` or `cancel` round one of the first
-two; or `together` round several of those.
+A step is `run`, `resume` or `restart`; one of `faults/` round either of the first two; or
+`together` round several of those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,11 +13,15 @@ from conformance.core.scenario import Scenario, Step
 from conformance.core.signatures import Signature
 from conformance.core.tracebacks import Raised
 from conformance.core.violations import Violation
+from conformance.episodes.history import facts_in
 from conformance.running import blocking, leaks
 from conformance.running.client import Abandoned, Client
+from conformance.running.setup import Setup
 from conformance.runtimes import commands
 from conformance.runtimes.checker import Called, Ended, RunChecker
-from conformance.runtimes.history import Episode, Fact, Order
+from conformance.runtimes.fault import Fault
+from conformance.runtimes.faults import fault_of, faults
+from conformance.runtimes.history import Episode, Fact, Order, RunEnding, fault_among, steps_in
 from conformance.runtimes.narration import RunNarrator
 from conformance.runtimes.settings import Settings
 from conformance.sandbox import guest as guests
@@ -27,10 +31,7 @@ from conformance.seams import Record, ReplayPolicy
 
 class RunClient(Client):
     name = "run"
-    ops = (
-        *("run", "resume", "restart", "elsewhere", "together", "repeat", "leaks", "unblocked"),
-        *("crash", "kill", "fail", "rival", "cancel"),
-    )
+    ops = ("run", "resume", "restart", "elsewhere", "together", "repeat", "leaks", "unblocked")
     in_place = True  # false puts the kit's own seam where the subject would be
 
     def __init__(self, *args: Any) -> None:
@@ -55,6 +56,10 @@ class RunClient(Client):
         self._parses: dict[str, Any] = {}
         self._orders = self._starts_made = 0
         self._now = 0  # the time of the latest fact, which a new process goes on from
+
+    @classmethod
+    def knows(cls, setup: Setup, op: str) -> bool:
+        return op in cls.ops or op in faults()
 
     def perform(self, step: Step) -> None:
         match step.op:
@@ -87,8 +92,7 @@ class RunClient(Client):
     def simpler_than(self, step: Step) -> Iterator[Scenario]:
         if step.op == "elsewhere":
             yield [Step("restart")]
-        if step.op == "kill" and "resume-completes" in self.setup.rules:
-            yield [replace(step, op="crash")]
+        yield from fault_of(step).simpler(step, self.setup)
 
     def detours(self, scenario: Scenario, fault: Signature) -> Iterator[Scenario]:
         yield from super().detours(scenario, fault)
@@ -118,7 +122,7 @@ class RunClient(Client):
             script = args.get("script", ())
         if self.layout.seam in ("model", "executor") and "sample" not in args:
             raise Abandoned  # the shrinker has taken the sample away
-        order = Order(self._orders, call.op, settings, script, args, fault)
+        order = Order(call.op, args, fault, self._orders, settings, script)
         if call.op == "run" and not self._logs.get(key):
             self._starts[key] = order
         return order
@@ -139,44 +143,40 @@ class RunClient(Client):
 
     def _carry_out(self, orders: list[Order]) -> None:
         self.in_progress = orders[-1].op
-        run_ids = [order.settings.run_id for order in orders]
-        before = [self._logs.get(run_id, []) for run_id in run_ids]
-        if any(order.fault and order.fault.op == "kill" for order in orders):
+        before = [self._logs.get(order.settings.run_id, []) for order in orders]
+        if any(fault_of(order.fault).kills for order in orders):
             self.sandbox.expect_death()
         try:
-            self.sandbox.run(commands.carry_out, orders, before)
+            self.sandbox.run(commands.carry_out, orders, [len(steps_in(log)) for log in before])
         except Died:
-            if not any(getattr(each, "seam", None) == "kill" for each in self.sandbox.news):
+            if not any(each.kills for each in _landed(orders, facts_in(self.sandbox.news, Fact))):
                 raise
         finally:
             news = self.sandbox.news
             facts = self._record_calls(orders, news)
-        struck = {fact.seam for fact in facts} & {"cancel", "crash", "kill", "fail", "rival"}
+        struck = _landed(orders, facts)
         self.faults_landed += bool(struck)
-        if "kill" in struck:
+        if any(fault.kills for fault in struck):
             self._killed = True
             for order, log in zip(orders, before, strict=True):
                 landed = [f.argument for f in facts if f.landed and f.order == order.number]
                 self._logs[order.settings.run_id] = [*log, *landed]
             self._restore()
-        if struck & {"crash", "kill"}:
+        if any(fault.mark == "crash" for fault in struck):
             self._alive = False
             self._start()
-        after = self.sandbox.run(commands.read_logs, run_ids)
-        endings = {each.order: each for each in news if isinstance(each, commands.Ending)}
+        endings = {each.order: each for each in news if isinstance(each, RunEnding)}
         self._parses |= {
             f.argument.content: f.result for f in facts if f.seam == "parse" and f.result
         }
-        for position, order in enumerate(orders):
-            ending = endings.get(order.number, commands.Ending(order.number, None))
+        for order, log in zip(orders, before, strict=True):
             start = self._starts.get(order.settings.run_id, order)
             episode = Episode(
                 order,
-                before[position],
-                [] if isinstance(after, Raised) else after[position],
                 [fact for fact in facts if fact.order == order.number],
-                ending.outcome,
-                ending.cancel,
+                endings.get(order.number),
+                log,
+                self._read_log(order.settings.run_id, log),
                 start.settings.differences(order.settings) if order.op == "resume" else {},
                 self._parses if self.layout.seam == "parser" else None,
                 own_executor=self.layout.seam != "executor",
@@ -184,8 +184,14 @@ class RunClient(Client):
             self._logs[order.settings.run_id] = episode.after
             self.record(Ended(episode, len(orders) > 1, self._killed, self._starts_made > 1))
 
+    def _read_log(self, run_id: str, before: Sequence[Record]) -> Sequence[Record]:
+        if self.layout.seam != "store":
+            return [*before, *self.sandbox.run(commands.read_new_records, run_id, len(before))]
+        log = self.sandbox.run(commands.read_log, run_id)
+        return [] if isinstance(log, Raised) else log
+
     def _record_calls(self, orders: list[Order], news: list[Any]) -> list[Fact]:
-        facts = list({each.began: each for each in news if isinstance(each, Fact)}.values())
+        facts = facts_in(news, Fact)
         self._now = max([self._now, *(fact.began for fact in facts)])
         for order in orders:
             own = [fact for fact in facts if fact.order == order.number]
@@ -201,6 +207,10 @@ class HostClient(RunClient):
 
 
 RunClient.control = HostClient
+
+
+def _landed(orders: Sequence[Order], facts: Sequence[Fact]) -> list[Fault]:
+    return [fault_of(order.fault) for order in orders if fault_among(order, facts)]
 
 
 def _with_own_ids(step: Step, turn: int) -> Step:

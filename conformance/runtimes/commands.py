@@ -1,7 +1,7 @@
 """The commands that start a runtime and give it orders, in the subject's process."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,11 @@ import anyio.lowlevel
 
 from conformance.core.tracebacks import Raised
 from conformance.core.values import plain
-from conformance.injection.cancel import Cancel, Cancelled, call_and_cancel
-from conformance.runtimes.history import Failure, Order, steps_in
+from conformance.runtimes.faults import fault_of
+from conformance.runtimes.history import Order, RunEnding
 from conformance.runtimes.recorder import Caller, Recorder, ScriptedStore
 from conformance.sandbox.guest import Guest, Handle, close_handle, opened
 from conformance.seams import Record, encode
-
-_DELIVERY_TICKS = 3  # how long a cancel may take to reach a child task
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,6 @@ class Layout:
     host_path: Path
     durable: bool
     shares: bool
-
-
-@dataclass(frozen=True)
-class Ending:
-    order: int
-    outcome: Any
-    cancel: Cancelled | None = None
 
 
 class World:
@@ -98,82 +89,69 @@ async def start(guest: Guest, layout: Layout) -> Raised | None:
     return None
 
 
-async def carry_out(
-    guest: Guest, orders: Sequence[Order], logs: Sequence[Sequence[Record]]
-) -> None:
+async def carry_out(guest: Guest, orders: Sequence[Order], steps_done: Sequence[int]) -> None:
     """Run the orders side by side. Facts and endings are reported as they come."""
-    world = world_of(guest)
-    jobs = []
-    for order, log in zip(orders, logs, strict=True):
-        caller = Caller(order, len(steps_in(log)))
-        world.recorder.callers.pop(order.settings.run_id, None)
-        world.recorder.callers[order.settings.run_id] = caller
-        jobs.append(_RunningCall(guest, world, caller))
-    for job in jobs:
-        await job.over.wait()
+    recorder = world_of(guest).recorder
+    for call in [_RunningCall(recorder, *each) for each in zip(orders, steps_done, strict=True)]:
+        await call.over.wait()
     await guest.clock.settle()  # to see what the runtime goes on doing after it has returned
 
 
-async def read_logs(guest: Guest, run_ids: Sequence[str]) -> Any:
-    async def read_each() -> Any:
-        return [plain(list(await world_of(guest).recorder.store.read(each))) for each in run_ids]
+async def read_new_records(guest: Guest, run_id: str, start: int) -> Sequence[Record]:
+    """From the kit's own store, which only ever grows."""
+    return await world_of(guest).store.read(run_id, start)
 
-    return await guest.attempt(read_each())
+
+async def read_log(guest: Guest, run_id: str) -> Any:
+    async def read() -> Any:
+        return plain(list(await world_of(guest).recorder.store.read(run_id)))
+
+    return await guest.attempt(read())
 
 
 class _RunningCall:
     """One order, in a task of its own. After a crash nobody waits for it to unwind."""
 
-    def __init__(self, guest: Guest, world: World, caller: Caller) -> None:
+    def __init__(self, recorder: Recorder, order: Order, steps_done: int) -> None:
         self.over = anyio.Event()
-        self._guest, self._recorder, self._caller = guest, world.recorder, caller
-        self._runtime = guest.handles["runtime"].subject
-        self._definition = world.recorder.definition(caller.order.settings)
+        self._caller = Caller(recorder, order, fault_of(order.fault), steps_done, self._stop)
+        self._method = getattr(recorder.guest.handles["runtime"].subject, order.op)
+        self._definition = recorder.definition(order.settings)
         self._scope = anyio.CancelScope()
-        self._failure: Failure | None = None
-        caller.stop = self._stop
-        guest.spawn(self._run)
+        self._ending = RunEnding()
+        recorder.callers.pop(order.settings.run_id, None)  # so that the newest comes last
+        recorder.callers[order.settings.run_id] = self._caller
+        recorder.guest.spawn(self._run)
 
     def _stop(self) -> None:
         self._scope.cancel()
         self.over.set()
 
     async def _run(self) -> None:
-        order = self._caller.order
-        cancel = None
+        caller = self._caller
         with self._scope:
-            if order.fault and order.fault.op == "cancel":
-                how = Cancel.from_args(order.fault.args)
-                cancel = await call_and_cancel(self._guest, self._call, how, self._on_cancel)
-                outcome = cancel.outcome
-            else:
-                outcome = await self._guest.attempt(self._call())
-            if not self._recorder.dead:
-                self._recorder.mark(self._caller, "return")
-                ending = self._failure if isinstance(outcome, Raised) else outcome
-                self._guest.report(Ending(order.number, ending, cancel))
+            cancel = await caller.fault.call(caller, self._call)
+            if not caller.recorder.dead:
+                caller.mark("return")
+                ending = RunEnding(cancelled=True) if cancel and cancel.came_out else self._ending
+                ending = replace(ending, order=caller.order.number, cancel=cancel)
+                caller.recorder.guest.report(ending)
         self.over.set()
 
-    async def _call(self) -> Any:
-        order = self._caller.order
+    async def _call(self) -> None:
         try:
-            method = getattr(self._runtime, order.op)
-            return plain(await method(self._definition, order.settings.request()))
+            value = plain(
+                await self._method(self._definition, self._caller.order.settings.request())
+            )
         except BaseException as error:
             sources = (seam for seam, own in self._caller.errors.items() if _came_from(error, own))
-            differences = plain(getattr(error, "differences", None))
-            self._failure = Failure(Raised.of(error), next(sources, None), differences)
+            named = plain(getattr(error, "differences", None))
+            self._ending = RunEnding(
+                Raised.of(error), source=next(sources, None), differences=named
+            )
             raise
-
-    def _on_cancel(self) -> None:
-        async def deliver() -> None:
-            for _ in range(_DELIVERY_TICKS):
-                await anyio.lowlevel.checkpoint()
-            self._recorder.mark(self._caller, "cancel due")
-
-        self._caller.cancelled = True
-        self._recorder.mark(self._caller, "cancel")
-        self._guest.spawn(deliver)
+        failures = getattr(value, "event_delivery_failures", None)
+        self._ending = RunEnding(value=value, delivery_failures=failures)
 
 
 def _came_from(error: BaseException, raised: BaseException) -> bool:

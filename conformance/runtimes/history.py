@@ -1,12 +1,11 @@
 """What the seams saw of one call of `run` or `resume`. The rules read nothing else."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from conformance.core.scenario import Step
-from conformance.core.tracebacks import Raised
+from conformance.episodes.history import BaseEpisode, BaseFact, BaseOrder, Ending
 from conformance.injection.cancel import Cancelled
 from conformance.runtimes import script
 from conformance.runtimes.settings import Differences, Settings
@@ -22,43 +21,31 @@ from conformance.seams import (
     StepRecord,
 )
 
-NEVER = 1 << 60  # the time of what did not happen
-
 
 @dataclass(frozen=True)
-class Order:
-    """One call for the runtime to be given, and how the seams are to treat it."""
+class Order(BaseOrder):
+    default_seam = "append"
 
     number: int
-    op: str
     settings: Settings
-    script: Sequence[str] = ()  # the model's turns before it answers
-    args: Mapping[str, Any] = field(default_factory=dict)
-    fault: Step | None = None
+    script: Sequence[str]  # the model's turns before it answers
 
-    def twist(self, name: str) -> int:
-        """How much of this complication its fault comes with, if any."""
-        return int(self.fault.args.get(name, 0)) if self.fault else 0
+    @property
+    def side(self) -> str:
+        return "after" if self.fault_args.get("after") else "before"
 
 
-@dataclass
-class Fact:
-    """A seam call, or a moment such as "cancel". Times are counts, in one order for all runs."""
+@dataclass(kw_only=True)
+class Fact(BaseFact):
+    """Its times are in one order for all runs."""
 
     order: int
-    seam: str
-    began: int
+    nth: int = 0  # among the order's calls of this seam
     argument: Any = None
-    ended: int = NEVER
     result: Any = None
-    failure: str | None = None  # "cancel", "conflict", "error" or "abort"
     seq: int = 0
     landed: bool = False
     readable: Sequence[Record] | None = None  # for an emit: what a reader found as it began
-
-    @property
-    def succeeded(self) -> bool:
-        return self.ended != NEVER and self.failure is None
 
     def __str__(self) -> str:
         if isinstance(self.argument, Event):
@@ -67,46 +54,42 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Failure:
-    """What a call raised. `source` is the seam whose very exception it is, if any."""
-
-    error: Raised
-    source: str | None = None
-    differences: Any = None
-
-    @property
-    def type(self) -> str:
-        return self.error.type
+class RunEnding(Ending):
+    order: int = 0
+    value: Any = None  # what it returned
+    source: str | None = None  # the seam whose very exception it raised, if any
+    differences: Any = None  # those that its exception names
+    cancel: Cancelled | None = None
 
 
 @dataclass(frozen=True)
-class Episode:
-    order: Order
+class Episode(BaseEpisode[Order, Fact, RunEnding]):
+    sink = "emit"
+
     before: Sequence[Record]
     after: Sequence[Record]
-    facts: Sequence[Fact]
-    outcome: Any  # a `RunResult` or `Failure`; `None` after a crash or a cancel
-    cancel: Cancelled | None = None
-    differences: Differences = field(default_factory=dict)  # from the settings it started with
-    parses: Mapping[str, Any] | None = None  # by reply text, if the parser is the subject's
-    own_executor: bool = True
-
-    def of(self, *seams: str) -> list[Fact]:
-        return [fact for fact in self.facts if fact.seam in seams]
-
-    def time_of(self, moment: str) -> int:
-        return next((fact.began for fact in self.of(moment)), NEVER)
+    differences: Differences  # from the settings it started with
+    parses: Mapping[str, Any] | None  # by reply text, if the parser is the subject's
+    own_executor: bool
 
     def parsed(self, reply: ModelReply) -> Any:
         return script.parse(reply) if self.parses is None else self.parses.get(reply.content)
 
     @property
     def result(self) -> RunResult | None:
-        return self.outcome if isinstance(self.outcome, RunResult) else None
+        value = self.ending and self.ending.value
+        return value if isinstance(value, RunResult) else None
 
     @property
-    def failure(self) -> Failure | None:
-        return self.outcome if isinstance(self.outcome, Failure) else None
+    def counts_failures(self) -> bool:
+        return self.result is not None
+
+    @property
+    def cancel(self) -> Cancelled | None:
+        return self.ending.cancel if self.ending else None
+
+    def raised(self, name: str) -> bool:
+        return self.error is not None and self.error.type == name
 
     @cached_property
     def moves(self) -> list[Fact]:
@@ -131,7 +114,13 @@ class Episode:
             return any(call.failure == "cancel" for call in self.of("model", "execute"))
         slow = str(self.order.args.get("pace")).startswith("slow")
         gave_up = any(f.failure == "cancel" for f in self.facts) and not self.of("cancel")
-        return slow and (gave_up or (self.failure is not None and "Time" in self.failure.type))
+        return slow and (gave_up or (self.error is not None and "Time" in self.error.type))
+
+
+def fault_among(order: Order, facts: Sequence[Fact]) -> Fact | None:
+    """The moment at which the order's fault landed, if it did."""
+    op = order.fault and order.fault.op
+    return next((each for each in facts if (each.order, each.seam) == (order.number, op)), None)
 
 
 def steps_in(log: Sequence[Record]) -> list[StepRecord]:

@@ -3,16 +3,14 @@
 from typing import Any
 
 from hypothesis import strategies as st
-from hypothesis.stateful import precondition, rule
+from hypothesis.stateful import rule
 
 from conformance.core.scenario import Step, step
 from conformance.running.setup import Setup
 from conformance.runtimes import script, settings
 from conformance.runtimes.client import RunClient
+from conformance.runtimes.faults import faults
 from conformance.search.machine import Machine, Steps, step_of
-
-_PLACE: dict[str, Any] = {"nth": (1, 1, 2, 2, 3, 4, 5, 6, 8), "after": (False, True)}
-_SEAMS = ("append", "append", "model", "execute")
 
 
 def run_machine(setup: Setup) -> type[Machine]:
@@ -52,25 +50,16 @@ def run_machine(setup: Setup) -> type[Machine]:
         def restart_the_runtime(self) -> None:
             self.perform(RunClient, step("restart"))
 
-        @rule(fault=step_of("cancel", calls, at=range(1, 30), how=("scope", "task")))
-        def cancel_a_run(self, fault: Step) -> None:
-            self.perform(RunClient, fault)
-
-        @rule(fault=step_of("fail", calls, seam=_SEAMS, **_PLACE))
-        def fail_a_seam(self, fault: Step) -> None:
-            self.perform(RunClient, fault)
-
-        @rule(fault=step_of("crash", calls, seam=(*_SEAMS, "emit"), **_PLACE))
-        def crash_a_run(self, fault: Step) -> None:
-            self.perform(RunClient, fault)
-
-        @precondition(lambda _: "survives-kill" in setup.rules)
-        @rule(fault=step_of("kill", calls, seam=(*_SEAMS, "emit"), **_PLACE))
-        def kill_a_run(self, fault: Step) -> None:
-            self.perform(RunClient, fault)
-
-        @rule(fault=step_of("rival", calls, nth=_PLACE["nth"], same=(True, False)))
-        def let_a_rival_write(self, fault: Step) -> None:
-            self.perform(RunClient, fault)
-
+    for fault in faults().values():
+        if not (steps := fault.strategy(setup, calls)).is_empty:
+            name = f"{fault.name}_a_run"  # a store's machine has a `cancel` and a `kill` too
+            setattr(RunMachine, name, _rule_for(name, steps))
     return RunMachine
+
+
+def _rule_for(name: str, steps: Steps) -> Any:
+    def put_in(self: Machine, fault: Step) -> None:
+        self.perform(RunClient, fault)
+
+    put_in.__name__ = put_in.__qualname__ = name
+    return rule(fault=steps)(put_in)

@@ -6,21 +6,10 @@ from itertools import groupby
 from conformance.core.history import Narrator
 from conformance.core.results import Span
 from conformance.core.values import source
-from conformance.injection.cancel import Cancel
-from conformance.runtimes.history import NEVER, Fact, Order, name_of
+from conformance.episodes.history import NEVER
+from conformance.runtimes.faults import fault_of
+from conformance.runtimes.history import Fact, Order, fault_among
 
-_MARKS = {
-    "cancel": "cancel",
-    "crash": "crash",
-    "kill": "crash",
-    "fail": "failure",
-    "rival": "failure",
-}
-_TWISTS = {
-    "store_breaks": ", and the store fails",
-    "call_hangs": ", which is stuck",
-    "write_lags": ", and the write in flight lands late",
-}
 _LANES = {"append": "store", "read": "store", "model": "calls", "execute": "calls", "emit": "sink"}
 
 
@@ -49,20 +38,10 @@ def _remarks(order: Order, facts: Sequence[Fact], backend: str) -> Iterator[str]
         yield f"seams: {args['pace']}"
     if failing := args.get("sink_fails"):
         yield f"emit {', '.join(map(str, failing))} raises {args.get('error', 'OSError')}"
-    moment = next((fact for fact in facts if fact.seam in _MARKS), None)
-    if moment is None or order.fault is None:
-        return
-    running = [f for f in facts if f.began < moment.began < f.ended and f.seam not in _MARKS]
-    place = f"in {running[-1]}" if running else "between seam calls"
-    fault = order.fault.args
-    if moment.seam == "cancel":
-        twists = "".join(text for twist, text in _TWISTS.items() if order.twist(twist))
-        yield f"{Cancel.from_args(fault).describe(backend)}, {place}{twists}"
-    elif moment.seam == "rival":
-        yield f"{place}, a rival appends {name_of(moment.argument)}"
-    else:
-        what = fault.get("error", "OSError") if moment.seam == "fail" else moment.seam
-        yield f"{what} {place}, {'after' if fault.get('after') else 'before'} it takes effect"
+    if moment := fault_among(order, facts):
+        running = [fact for fact in facts if fact.began < moment.began < fact.ended]
+        place = f"in {running[-1]}" if running else "between seam calls"
+        yield fault_of(order.fault).describe(order, moment, place, backend)
 
 
 def _turns(script: Sequence[str]) -> str:
@@ -72,7 +51,7 @@ def _turns(script: Sequence[str]) -> str:
 
 def _spans(order: Order, facts: Sequence[Fact], offence: str) -> Iterator[Span]:
     """`offence` is the text of the violation, which names the calls to highlight."""
-    run = f"run {order.settings.run_id}"
+    run, fault = f"run {order.settings.run_id}", fault_of(order.fault)
     first = min((fact.began for fact in facts), default=0)
     last = max((f.began if f.ended == NEVER else f.ended for f in facts), default=0)
     calls = [fact for fact in facts if fact.seam in _LANES]
@@ -83,8 +62,8 @@ def _spans(order: Order, facts: Sequence[Fact], offence: str) -> Iterator[Span]:
     yield Span(f"{order.op}()", run, first, last + 1, mark)
     for fact in facts:
         start = fact.began
-        if fact.seam in _MARKS:
-            yield Span(fact.seam, f"{run}: faults", start, start + 1, _MARKS[fact.seam])
+        if fact.seam == fault.name:
+            yield Span(fact.seam, f"{run}: faults", start, start + 1, fault.mark)
         elif fact.seam in _LANES:
             mark = "offending" if fact.began in offenders else "failure" if fact.failure else None
             end = min(fact.ended, last) + 1

@@ -1,4 +1,4 @@
-"""The seams that a runtime is given. Each records its calls, and suffers the faults ordered.
+"""The seams that a runtime is given. Each records its calls, and lets the order's fault act.
 
 Behind each is the kit's script, or the subject's own seam when that is being tried in place.
 """
@@ -15,9 +15,9 @@ import anyio.lowlevel
 
 from conformance.core.kinds import KINDS, SEAMS
 from conformance.core.values import plain
-from conformance.injection import kill
 from conformance.injection.cancel import is_cancel
 from conformance.runtimes import script
+from conformance.runtimes.fault import Fault
 from conformance.runtimes.history import Fact, Order, steps_in
 from conformance.runtimes.settings import Settings
 from conformance.sandbox.guest import Guest
@@ -29,17 +29,14 @@ from conformance.seams import (
     ModelReply,
     ModelRequest,
     Record,
-    RunFinished,
-    RunStarted,
     SeqConflict,
-    StopReason,
     decode,
     encode,
 )
 from conformance.seams.codec import from_json
 
 
-class Crash(BaseException):
+class Crashed(BaseException):
     """Unwinds a process that is supposed to be dead. Nothing it does from then on has effect."""
 
 
@@ -73,20 +70,27 @@ class ScriptedStore:
             raise SeqConflict(f"run {run_id!r} takes seq {len(log) + 1} next, not {seq}")
         log.append(line)
 
-    async def read(self, run_id: str) -> Sequence[Record]:
-        return [decode(line) for line in self.logs.get(run_id, ())]
+    async def read(self, run_id: str, start: int = 0) -> Sequence[Record]:
+        return [decode(line) for line in self.logs.get(run_id, [])[start:]]
 
 
 @dataclass
 class Caller:
     """The state of one order while it is carried out."""
 
+    recorder: Recorder
     order: Order
+    fault: Fault
     steps_done: int
+    stop: Callable[[], None]
     counts: Counter[str] = field(default_factory=Counter)
     errors: dict[str, BaseException] = field(default_factory=dict)  # the last from each seam
-    cancelled: bool = False
-    stop: Callable[[], None] = lambda: None
+    cancel: Fact | None = None
+
+    def mark(self, moment: str) -> Fact:
+        fact = Fact(moment, next(self.recorder.clock), order=self.order.number)
+        self.recorder.guest.report(fact)
+        return fact
 
 
 class Recorder:
@@ -97,13 +101,13 @@ class Recorder:
         self.callers: dict[str, Caller] = {}
         self.dead = False
         self.peek: Callable[[str], Awaitable[Sequence[Record]]] | None = None
-        self._guest, self._own, self._clock = guest, own, clock
+        self.guest, self.clock, self._own = guest, clock, own
         self._definitions: dict[object, Definition] = {}
         self._random = random.Random(0)
 
     def definition(self, settings: Settings) -> Definition:
         """Runs with equal settings share one. Others get their own, as parameters never change."""
-        key = settings.has_sink, frozenset(settings.values.items())
+        key = settings.has_sink, settings.edit
         if key not in self._definitions:
             seams: dict[str, Any] = {name: _Seam(self, name, settings) for name in _METHODS}
             seams["sink"] = seams["sink"] if settings.has_sink else None
@@ -113,11 +117,6 @@ class Recorder:
     def parameters_of(self, name: str, settings: Settings) -> Mapping[str, str]:
         own = self._own[name].parameters() if name in self._own else {}
         return {**own, **settings.group(name)}
-
-    def mark(self, caller: Caller, moment: str) -> Fact:
-        fact = Fact(caller.order.number, moment, next(self._clock))
-        self._guest.report(fact)
-        return fact
 
     async def append(self, run_id: str, seq: int, record: Record) -> None:
         async with self._recorded("append", run_id, record, seq) as (caller, fact):
@@ -147,7 +146,7 @@ class Recorder:
         caller = self._caller(None)
         fact = self._begin(caller, "parse", reply)
         try:
-            self._strike(caller, fact, caller.counts["parse"], after=False)
+            caller.fault.strike(caller, fact, after=False)
             parsed = self._own.get("parser", script).parse(reply)
             fact.result = plain(parsed)
             return parsed
@@ -182,15 +181,14 @@ class Recorder:
     ) -> AsyncIterator[tuple[Caller, Fact]]:
         caller = self._caller(run_id)
         fact = self._begin(caller, seam, argument, seq)
-        nth = caller.counts[seam]
         try:
             if seam == "emit" and self.peek:
                 fact.readable = plain(list(await self.peek(run_id)))
             await self._pause(caller, seam)
-            await self._let_rival_in(caller, fact, nth)
-            self._strike(caller, fact, nth, after=False)
+            await caller.fault.delay(caller, fact)
+            caller.fault.strike(caller, fact, after=False)
             yield caller, fact
-            self._strike(caller, fact, nth, after=True)
+            caller.fault.strike(caller, fact, after=True)
             await self._pause(caller, None)
         except BaseException as error:
             caller.errors[seam] = error
@@ -201,21 +199,21 @@ class Recorder:
 
     def _caller(self, run_id: str | None) -> Caller:
         if self.dead:
-            raise Crash
+            raise Crashed
         return self.callers.get(run_id or "") or list(self.callers.values())[-1]
 
     def _begin(self, caller: Caller, seam: str, argument: Any, seq: int = 0) -> Fact:
         caller.counts[seam] += 1
-        fact = self.mark(caller, seam)
-        fact.argument, fact.seq = plain(argument), seq
+        fact = caller.mark(seam)
+        fact.argument, fact.seq, fact.nth = plain(argument), seq, caller.counts[seam]
         return fact
 
     def _end(self, fact: Fact) -> None:
         if self.dead:
             fact.failure = None
         else:
-            fact.ended = next(self._clock)
-        self._guest.report(fact)
+            fact.ended = next(self.clock)
+        self.guest.report(fact)
 
     def _token(self, caller: Caller, seam: str) -> str:
         return f"{caller.order.settings.run_id}{caller.order.number}.{caller.counts[seam]}"
@@ -224,66 +222,13 @@ class Recorder:
         pace = caller.order.args.get("pace", "ticks")
         uneven = self._random.choice((0, 0, 1, 2, 5))
         ticks = {"instant": 0, "sparse": int(seam == "model"), "uneven": uneven}.get(pace, 1)
-        if caller.cancelled and seam in ("model", "execute"):
+        if caller.cancel and seam in ("model", "execute"):
             ticks = 12  # time enough for a cancel that is on its way down to arrive
         if seam and _SLOW.get(pace) == seam:
-            await self._guest.clock.linger(64)
-        began_freely = not caller.cancelled
-        await _let_pass(ticks)
-        if began_freely and caller.cancelled and seam == "append":
-            await _let_pass(caller.order.twist("write_lags"))  # if shielded, it lands late
-        if caller.cancelled and seam in ("model", "execute") and caller.order.twist("call_hangs"):
-            await self._hang(caller)
+            await self.guest.clock.linger(64)
+        await let_pass(ticks)
         if self.dead:
-            raise Crash
-
-    async def _hang(self, caller: Caller) -> None:
-        """Wait for the cancel to get through, for longer than any grace that a runtime may give."""
-        clock = self._guest.clock
-        for moment, seconds in (("cancel held back", 0.5), ("cancel withheld", 1000)):
-            end = clock.now() + seconds
-            await clock.linger(seconds)
-            if clock.now() >= end:  # where time is not free, nothing has been shown
-                self.mark(caller, moment)
-
-    def _strike(self, caller: Caller, fact: Fact, nth: int, *, after: bool) -> None:
-        fault = caller.order.fault
-        if fault is None:
-            return
-        if (
-            caller.order.twist("store_breaks")
-            and caller.cancelled
-            and fact.seam in ("append", "read")
-        ):
-            raise OSError("store down")
-        if fault.op in ("rival", "cancel") or not _is_due(fault.args, fact, nth, after):
-            return
-        self.mark(caller, fault.op)
-        if fault.op == "fail":
-            raise ERRORS[fault.args.get("error", "OSError")](f"{fact.seam} down")
-        if fault.op == "kill":
-            self._guest.report(fact)  # as it stands, since it will never end
-            kill.die(self._guest)
-        self.dead = True
-        for each in self.callers.values():
-            each.stop()
-        raise Crash
-
-    async def _let_rival_in(self, caller: Caller, fact: Fact, nth: int) -> None:
-        """Write what a second owner of the run might: the same next record, or a cancel."""
-        fault, run_id = caller.order.fault, caller.order.settings.run_id
-        if fault is None or fault.op != "rival" or not _is_due(fault.args, fact, nth, False):
-            return
-        log = await self.store.read(run_id)
-        record = RunFinished(stop_reason=StopReason.CANCELLED)
-        if fact.seam == "append" and (
-            fault.args.get("same") or isinstance(fact.argument, RunStarted)
-        ):
-            record = fact.argument
-        elif fact.seam == "model" and fault.args.get("same"):
-            record = log[-1]
-        await self.store.append(run_id, len(log) + 1, record)
-        self.mark(caller, "rival").argument = record
+            raise Crashed
 
 
 class _Seam:
@@ -294,14 +239,9 @@ class _Seam:
         self.__dict__ |= {method: getattr(recorder, method) for method in _METHODS[name]}
 
 
-async def _let_pass(ticks: int) -> None:
+async def let_pass(ticks: int) -> None:
     for _ in range(ticks):
         await anyio.lowlevel.checkpoint()
-
-
-def _is_due(args: Mapping[str, Any], fact: Fact, nth: int, after: bool) -> bool:
-    place = args.get("seam", "append"), args.get("nth", 1), args.get("after", False)
-    return place == (fact.seam, nth, after)
 
 
 def _classify(error: BaseException, seam: str) -> str:

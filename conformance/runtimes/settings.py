@@ -1,13 +1,12 @@
 """The settings of a scripted run, and the ways to change them before a resume."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 
 from conformance.seams import Message, ReplayPolicy, RunRequest
 
-SEAM_NAMES = ("model", "parser", "executor", "store", "sink")
-
-_GROUPS = (*SEAM_NAMES, "model_binding")
+_GROUPS = ("model", "parser", "executor", "store", "sink", "model_binding")
 # The same keys in every group, so that a snapshot without prefixes loses some.
 _START = {f"{group}.{key}": v for group in _GROUPS for key, v in (("kit", "v1"), ("blank", ""))}
 _LONG = "and so on " * 110  # past where a careless snapshot or digest is cut short
@@ -54,19 +53,22 @@ class Settings:
     max_steps: int = 9
     replay: ReplayPolicy = ReplayPolicy.NEVER
     has_sink: bool = True
-    rewrite: str | None = None  # of the messages
-    values: Mapping[str, str] = field(default_factory=_START.copy)
+    change: str | None = None  # one of `CHANGES`, or "" for a resume with none
 
     @property
     def messages(self) -> tuple[Message, ...]:
         """Each run has its own, so that one run's cannot pass for another's."""
         system = Message(role="system", content=f"be brief, {_LONG}")
         user = Message(role="user", content=f"do task {self.run_id}")
-        return _REWRITES[self.rewrite](system, user) if self.rewrite else (system, user)
+        return _REWRITES[self.change](system, user) if self.change in _REWRITES else (system, user)
+
+    @property
+    def edit(self) -> str | None:
+        """The change, if it is one to the parameters."""
+        return self.change if self.change in _EDITS else None
 
     def group(self, name: str) -> dict[str, str]:
-        pairs = ((*key.split(".", 1), value) for key, value in self.values.items())
-        own = {key: value for group, key, value in pairs if group == name}
+        own = _parameters(self.change)[name]
         return own | ({"run": self.run_id} if name == "model_binding" else {})
 
     def snapshot(self) -> dict[str, str]:
@@ -84,8 +86,6 @@ class Settings:
         )
 
     def changed(self, change: str | None) -> Settings:
-        """With no change, the keys still come in another order, which must not matter."""
-        values = dict(reversed(list(self.values.items()))) | _EDITS.get(change or "", {})
         other = ReplayPolicy.SAFE if self.replay == ReplayPolicy.NEVER else ReplayPolicy.NEVER
         more_steps = (change in ("raise max_steps", "everything")) - (change == "lower max_steps")
         return Settings(
@@ -93,8 +93,7 @@ class Settings:
             self.max_steps + more_steps,
             other if change in ("change replay", "everything") else self.replay,
             self.has_sink and change != "drop the sink",
-            change if change in _REWRITES else None,
-            {key: value for key, value in values.items() if value is not None},
+            change or "",
         )
 
     def differences(self, now: Settings) -> Differences:
@@ -106,3 +105,14 @@ class Settings:
         request = ("max_steps", "replay", "messages")
         changed = [name for name in request if getattr(self, name) != getattr(now, name)]
         return found | {f"request.{name}": None for name in changed}
+
+
+@cache
+def _parameters(change: str | None) -> dict[str, dict[str, str]]:
+    """By group. On any resume the keys come in another order, which must not matter."""
+    values = _START if change is None else dict(reversed(_START.items())) | _EDITS.get(change, {})
+    groups: dict[str, dict[str, str]] = {group: {} for group in _GROUPS}
+    for name, value in values.items():
+        group, _, key = name.partition(".")
+        groups[group] |= {} if value is None else {key: value}
+    return groups

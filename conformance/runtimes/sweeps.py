@@ -1,24 +1,48 @@
-"""Short runs with one fault at each point in turn."""
+"""What the sweeps of runs are made with, and those that belong to no one fault."""
 
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
+from conformance.core.rules import rules_for
 from conformance.core.scenario import Step, step
 from conformance.injection import cancel
+from conformance.running.setup import Setup
 from conformance.runtimes import script, settings
+from conformance.runtimes.client import RunClient
 from conformance.runtimes.recorder import ERRORS
-from conformance.search.searching import Searcher
+from conformance.search.searching import Search, Searcher
 
+ALWAYS = (
+    "write-before-emit contiguous-seq emit-every-step intent-before-effect no-hang "
+    "history-matches-log audit-trail one-terminal-record resume-completes"
+)
+RESUMING = f"no-reemit-on-resume snapshot-mismatch {ALWAYS}"
 RESUME = step("resume")
 RESTART = step("restart")
-_TOOL = step("run", script=["tool"])
+TOOL = step("run", script=["tool"])
 _LONG = step("run", script=["tool"] * 26, max_steps=50)  # over 100 records and 50 messages
+_AWAITS = range(2, 24, 3)
 _CALLS_OF = {
     "runtime": ("append", "model", "execute", "emit"),
     "store": ("append",),
     "sink": ("append", "emit"),
     "parser": ("model", "execute"),
 }
+
+
+def search(
+    setup: Setup, name: str, rules: str, explore: Callable[[Searcher], None], wave: int = 1
+) -> Search:
+    wanted = tuple(rule for rule in rules.split() if rule in rules_for(setup.kind))
+    if setup.kind != "runtime":  # after its checks alone, which name a seam's fault more exactly
+        name, wave = f"in place: {name}", 3
+    return Search(name, wanted, RunClient, explore, wave)
+
+
+def is_costly(setup: Setup) -> bool:
+    """Each call of it may cost money, so it gets no sweep that would only try the host."""
+    return setup.kind in ("model", "executor")
 
 
 def play(searcher: Searcher, *scenario: Step) -> bool:
@@ -67,53 +91,14 @@ def basics(searcher: Searcher) -> None:
     for turns, max_steps in cheap(searcher, product((["tool"], ["garbled", "tool"], []), (1, 2))):
         play(searcher, step("run", script=turns, max_steps=max_steps), RESUME)
     for pace in cheap(searcher, ("slow-store", "instant", "slow-sink", "slow-model")):
-        play(searcher, _TOOL.but(pace=pace))
-    play(searcher, RESUME, _TOOL.but(sink=False), RESUME, _TOOL.but(key="b"))
+        play(searcher, TOOL.but(pace=pace))
+    play(searcher, RESUME, TOOL.but(sink=False), RESUME, TOOL.but(key="b"))
     play(searcher, step("run", script=["tool"] * 12, max_steps=50), RESUME)
     if searcher.setup.kind == "runtime":
         for at in range(10, 20, 2):  # round the first event
-            play(searcher, step("cancel", _TOOL, at=at), RESUME)
-        play(searcher, step("crash", _TOOL, seam="execute"), RESUME)
+            play(searcher, step("cancel", TOOL, at=at), RESUME)
+        play(searcher, step("crash", TOOL, seam="execute"), RESUME)
         play(searcher, step("crash", _LONG, seam="execute", nth=26), RESUME, RESUME)
-
-
-def crashes(searcher: Searcher) -> None:
-    runs = [
-        _TOOL,
-        _TOOL.but(replay="safe"),
-        step("run", script=["garbled", "rejected"], max_steps=2),
-    ]
-    runs += [step("run", script=["env_fault", "blank", "blank-answer"], replay="safe")]
-    runs += [step("run", script=["awkward", "same", "same"])]
-    play(searcher, step("crash", _TOOL, seam="emit"), RESUME)
-    play(searcher, step("crash", _TOOL.but(sink=False), seam="execute"), RESUME)
-    for turn in some(searcher, ("garbled", "rejected", "env_fault", "blank")):
-        late = step("run", script=[turn, "tool", "tool"])
-        play(searcher, step("crash", late, seam="execute", nth=2), RESUME)
-    for run, after in product(some(searcher, runs), cheap(searcher, (True, False))):
-        sweep(searcher, step("crash", run, after=after), [], [RESUME, RESUME])
-
-
-def second_crashes(searcher: Searcher) -> None:
-    for replay in ("never", "safe"):
-        first = step("crash", _TOOL.but(replay=replay))
-        places = [first.but(seam=seam) for seam in ("model", "execute", "emit")]
-        places += [first.but(nth=nth) for nth in (2, 4, 9)]
-        for crash in some(searcher, places):
-            sweep(searcher, step("crash", RESUME, after=True), [crash], [RESUME])
-
-
-def failures(searcher: Searcher) -> None:
-    errors = [("OSError", False), ("OSError", True), ("TimeoutError", True)]
-    for error, after in some(searcher, [*errors, ("ConnectionError", False)]):
-        failing = step("fail", _TOOL, error=error, after=after)
-        sweep(searcher, failing, [], [RESUME], ("append", "read", "model", "parse", "execute"))
-    mistakable = ("TimeoutError", "ValueError", "ExceptionGroup")
-    for error, seam in product(mistakable, ("model", "parse", "execute")):
-        play(searcher, step("fail", _TOOL, error=error, seam=seam), RESUME)
-    for seam in some(searcher, ("execute", "emit")):
-        crash = step("crash", _TOOL, seam=seam)
-        sweep(searcher, step("fail", RESUME), [crash], [RESUME], ("read", "append"))
 
 
 def sink_failures(searcher: Searcher) -> None:
@@ -134,37 +119,9 @@ def sink_failures(searcher: Searcher) -> None:
     play(searcher, step("run", script=["tool"] * 12, max_steps=50, sink_fails=list(range(1, 13))))
 
 
-def cancels(searcher: Searcher, style: dict[str, str]) -> None:
-    hosted = searcher.setup.kind != "runtime"
-    crash = step("crash", _TOOL.but(replay="safe"), seam="execute")
-    shapes: list[tuple[list[Step], Step, dict[str, Any]]] = [
-        ([], _TOOL, {}),
-        ([crash], RESUME, {}),
-        ([], step("run", sink_fails=[1]), {"store_breaks": True}),
-        ([step("run")], RESUME, {}),
-    ]
-    if style == {"how": "task", "when": "start"}:
-        shapes += [([], step("run"), {"again_after": ticks}) for ticks in (1, 3)]
-    if style == {"how": "task", "when": "tick"}:  # these reach a write in a task of its own
-        shapes += [([], step("run"), {"write_lags": ticks}) for ticks in (2, 4)]
-    if style.get("when", "start") == "start":
-        unsettled = step("crash", _TOOL.but(max_steps=1), seam="execute")
-        shapes += [
-            ([unsettled], RESUME, {}),
-            ([], step("run", script=["garbled"], max_steps=1), {}),
-        ]
-        if not hosted:  # the plainest sweep, made harder at no cost
-            shapes[0] = ([], _TOOL, {"call_hangs": True})
-    for before, call, more in some(searcher, shapes):
-        call = call.but(pace="sparse") if hosted else call  # so most awaits are the seam's own
-        for point in cancel.points(style, 45 if hosted else 150):
-            if not play(searcher, *before, Step("cancel", point | more, (call,)), RESUME):
-                break
-
-
 def snapshots(searcher: Searcher) -> None:
-    starts = [[_TOOL], [step("crash", _TOOL, seam="execute")], [step("fail", _TOOL, seam="model")]]
-    starts += [[step("crash", _TOOL, after=True)], [step("cancel", _TOOL, at=7), RESTART]]
+    starts = [[TOOL], [step("crash", TOOL, seam="execute")], [step("fail", TOOL, seam="model")]]
+    starts += [[step("crash", TOOL, after=True)], [step("cancel", TOOL, at=7), RESTART]]
     for start in some(searcher, starts):
         changed = [RESUME.but(change=change) for change in cheap(searcher, settings.CHANGES)]
         play(searcher, *start, *changed, RESUME)
@@ -172,75 +129,46 @@ def snapshots(searcher: Searcher) -> None:
         searcher.play(*starts[1], step("elsewhere"), RESUME)
 
 
-def rivals(searcher: Searcher) -> None:
-    crash = step("crash", _TOOL, seam="execute")
-    for same in some(searcher, (True, False)):
-        sweep(searcher, step("rival", _TOOL, same=same), [], [])
-        sweep(searcher, step("rival", RESUME, same=same), [crash], [], ("append",))
-    for stop in (crash, step("crash", _TOOL, after=True)):
-        play(searcher, stop, step("run"), RESUME)
-
-
 def concurrency(searcher: Searcher) -> None:
     one = step("run", script=["tool", "rejected"])
     other = step("run", key="b", script=["garbled"], replay="safe")
+    longer, longest = (other.but(script=["tool"] * steps) for steps in (2, 3))
+    third = one.but(key="c", max_steps=1)
     for pace in some(searcher, ("ticks", "uneven", "slow-model", "slow-sink", "slow-store")):
         first = one.but(pace=pace)
         play(searcher, step("together", first, other), RESUME)
-        play(
-            searcher, step("together", first.but(sink_fails=[1, 2]), other.but(script=["tool"] * 3))
-        )
-        play(
-            searcher,
-            step("together", first, other.but(sink_fails=[1]), one.but(key="c", max_steps=1)),
-        )
+        play(searcher, step("together", first.but(sink_fails=[1, 2]), longest))
+        play(searcher, step("together", first, other.but(sink_fails=[1]), third))
     if searcher.setup.kind == "runtime":
         crashed = [step("crash", run, seam="execute") for run in (one, other.but(script=["tool"]))]
         play(searcher, *crashed, step("together", RESUME.but(sink_fails=[1]), RESUME.but(key="b")))
     for at in some(searcher, range(5, 30, 3)):
-        play(
-            searcher,
-            step(
-                "together", step("cancel", one, at=at, how="task"), other.but(script=["tool"] * 2)
-            ),
-        )
-        play(
-            searcher,
-            step("together", step("fail", one, nth=at // 3), other.but(script=["tool"] * 2)),
-        )
-
-
-def kills(searcher: Searcher) -> None:
-    """Real ones: whatever the process remembered is gone, and nothing unwinds."""
-    for replay, after in some(searcher, (("never", True), ("safe", False))):
-        sweep(searcher, step("kill", _TOOL.but(replay=replay), after=after), [], [RESUME])
+        play(searcher, step("together", step("cancel", one, at=at, how="task"), longer))
+        play(searcher, step("together", step("fail", one, nth=at // 3), longer))
 
 
 def wear(searcher: Searcher) -> None:
     """A slot or a lock that each interrupted run loses shows only when none is left."""
-    awaits = range(2, 24, 3)
     cancels = [
-        step("cancel", _TOOL.but(key=f"{style.get('how', 'r')}{at}-"), **style, at=at)
+        step("cancel", TOOL.but(key=f"{style.get('how', 'r')}{at}-"), **style, at=at)
         for style in cancel.means(searcher.backend)
-        for at in awaits
+        for at in _AWAITS
     ]
-    failures = [step("fail", _TOOL.but(key=seam), seam=seam) for seam in _CALLS_OF["runtime"][:3]]
-    for faults in (cancels, [*failures, _TOOL.but(sink_fails=[1])]):
+    failures = [step("fail", TOOL.but(key=seam), seam=seam) for seam in _CALLS_OF["runtime"][:3]]
+    for faults in (cancels, [*failures, TOOL.but(sink_fails=[1])]):
         times = searcher.budget.wear // len(faults)
-        searcher.play(step("repeat", *faults, times=times), _TOOL.but(key="last"))
+        searcher.play(step("repeat", *faults, times=times), TOOL.but(key="last"))
 
 
 def leaks(searcher: Searcher) -> None:
-    failing = _TOOL.but(sink_fails=[1])
-    play(searcher, step("leaks", failing, RESUME, step("fail", _TOOL.but(key="b"), seam="model")))
+    failing = TOOL.but(sink_fails=[1])
+    play(searcher, step("leaks", failing, RESUME, step("fail", TOOL.but(key="b"), seam="model")))
     for how in ("task", "scope") if searcher.backend == "asyncio" else ("scope",):
-        cancels = [
-            step("cancel", _TOOL.but(key=f"r{at}-"), at=at, how=how) for at in range(2, 24, 3)
-        ]
+        cancels = [step("cancel", TOOL.but(key=f"r{at}-"), at=at, how=how) for at in _AWAITS]
         play(searcher, step("leaks", *cancels[::2]))
         play(searcher, step("leaks", *cancels[1::2], RESTART))
 
 
 def blocking(searcher: Searcher) -> None:
-    play(searcher, step("unblocked", _TOOL, RESUME))
-    play(searcher, step("unblocked", _TOOL.but(sink_fails=[1])))
+    play(searcher, step("unblocked", TOOL, RESUME))
+    play(searcher, step("unblocked", TOOL.but(sink_fails=[1])))

@@ -10,9 +10,9 @@ import pytest
 from conformance.recipes import World
 from conformance.recipes.endpoint.server import Endpoint
 from conformance.recipes.history import Order
-from conformance.recipes.ledger import Ledger
 from conformance.recipes.recorder import Recorder
 from conformance.recipes.services import Services
+from conformance.recipes.shared_state import SharedState
 from conformance.recipes.tokens import Joiner, Token, tokens_in
 
 TASK = {"role": "user", "content": "Look it up."}
@@ -26,9 +26,9 @@ def serve(tmp_path, monkeypatch):
     endpoints = []
 
     def serve(**args):
-        order, facts = Order("start", [[2]], args), []
+        order, facts = Order("start", args, None, [[2]]), []
         recorder = Recorder(SimpleNamespace(report=facts.append), order, cancel=lambda: None)
-        services = Services(order, recorder, Ledger(tmp_path))
+        services = Services(order, recorder, SharedState(tmp_path))
         endpoints.append(Endpoint(services, 0, lambda: None))
         world = World(services, endpoints[-1])
         options = {"api_key": "any", "max_retries": 0, "_strict_response_validation": True}
@@ -55,7 +55,7 @@ def respond(client, streamed, **request):
 
 
 def unpaired(facts):
-    return [fact for fact in facts if fact.what == "model"][-1].request.unpaired
+    return [fact for fact in facts if fact.seam == "model"][-1].request.unpaired
 
 
 @pytest.mark.parametrize("streamed", [False, True])

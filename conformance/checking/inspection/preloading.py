@@ -22,10 +22,10 @@ def preload(sandbox: Sandbox) -> None:
         if name not in sys.modules:
             with suppress(Exception):
                 importlib.import_module(name)
-    for name, schema in _schemas():
-        if name in built and not _is_built(schema):
+    for place, schema in _schemas():
+        if place in built and not _is_built(schema):
             with suppress(Exception):
-                (schema.model_rebuild if isinstance(schema, type) else schema.rebuild)()
+                (getattr(schema, "model_rebuild", None) or schema.rebuild)()
     if "openai" in sys.modules:
         platform.platform()  # its client asks for this, which runs `uname` the first time
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from conformance.recipes.endpoint.pairing import Calls, Message, Result
 from conformance.recipes.endpoint.wire import Answer, Json, arguments_for, chunks_of, new_id
-from conformance.recipes.ledger import Ledger
 from conformance.recipes.services import Completion
+from conformance.recipes.shared_state import SharedState
 
 _USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
 
 
 class ChatCompletion:
-    def __init__(self, body: Json, ledger: Ledger) -> None:
+    def __init__(self, body: Json, state: SharedState) -> None:
         self._body = body
         self.shown = body["messages"]
         self.messages = [_message(each) for each in self.shown]

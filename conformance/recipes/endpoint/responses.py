@@ -7,8 +7,8 @@ from typing import Any
 
 from conformance.recipes.endpoint.pairing import Calls, Message, Result
 from conformance.recipes.endpoint.wire import Answer, Json, arguments_for, chunks_of, new_id
-from conformance.recipes.ledger import Ledger
 from conformance.recipes.services import Completion
+from conformance.recipes.shared_state import SharedState
 
 _USAGE = {
     "input_tokens": 1,
@@ -31,10 +31,10 @@ _ECHOED: Json = {  # the request's settings that a response repeats, with their 
 
 
 class Response:
-    def __init__(self, body: Json, ledger: Ledger) -> None:
+    def __init__(self, body: Json, state: SharedState) -> None:
         if body.get("conversation"):
             raise ValueError("`conversation` is not served: send `previous_response_id` or `input`")
-        self._body, self._ledger = body, ledger
+        self._body, self._state = body, state
         given, previous = body.get("input", []), body.get("previous_response_id")
         given = [{"role": "user", "content": given}] if isinstance(given, str) else given
         self._items: list[Json] = self._recall(previous) if previous else []
@@ -56,9 +56,9 @@ class Response:
             "output": output,
             "usage": _USAGE,
         }
-        self._ledger.setdefault(whole["id"], json.dumps(self._items + output))
+        self._state.setdefault(whole["id"], json.dumps(self._items + output))
         for item in output:
-            self._ledger.setdefault(item["id"], json.dumps(item))
+            self._state.setdefault(item["id"], json.dumps(item))
         events = [
             {"type": f"response.{name}", "sequence_number": number, **fields}
             for number, (name, fields) in enumerate(_events(whole))
@@ -66,7 +66,7 @@ class Response:
         return Answer(whole, [f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events])
 
     def _recall(self, id: str) -> Any:
-        if (stored := self._ledger.get(id)) is None:
+        if (stored := self._state.get(id)) is None:
             raise ValueError(f"no response or item has the id {id!r}")
         return json.loads(stored)
 

@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             body = json.loads(self._read_body())
             if route in _APIS:
-                self._ask_model(_APIS[route](body, services.ledger), body)
+                self._ask_model(_APIS[route](body, services.state), body)
             elif route == "/tool":
                 result = services.tool(one_call(body["call"], "the tool"), body.get("key"))
                 self._send_json(200, {"result": asyncio.run(result)})

@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from conformance.recipes.programs.keeper import KeptProgram
 from conformance.recipes.programs.pausing import Pauses
+from conformance.recipes.programs.supervisor import SupervisedProgram
 from conformance.recipes.services import Services
 from conformance.recipes.tokens import Token, tokens_in
 from conformance.recipes.writes import WriteWatch
@@ -29,13 +29,13 @@ class ProgramError(Exception):
 def run_program(argv: Sequence[str], path: Path, services: Services, origin: str) -> None:
     """Blocks until it has ended. Raises `ProgramError` unless its status is 0."""
     recorder = services.recorder
-    writes = WriteWatch(path, recorder) if services.order.fault_in("write") else None
-    with closing(KeptProgram(argv, _environment(path, services, origin))) as program:
+    writes = WriteWatch(path, recorder) if services.order.has_fault_in("write") else None
+    with closing(SupervisedProgram(argv, _environment(path, services, origin))) as program:
         output = _Output(program, services)
         recorder.kill_program = output.kill_and_read_the_rest
         try:
             pauses = Pauses(program.group)
-            if services.order.fault_in("observer"):
+            if services.order.has_fault_in("observer"):
                 pauses.at_output(program.stdout)
             while not program.has_ended:
                 if writes:
@@ -84,7 +84,7 @@ def _environment(path: Path, services: Services, origin: str) -> dict[str, str]:
 class _Output:
     """Shows the observer each line that the program prints."""
 
-    def __init__(self, program: KeptProgram, services: Services) -> None:
+    def __init__(self, program: SupervisedProgram, services: Services) -> None:
         self.errors = b""
         self._program = program
         self._services = services

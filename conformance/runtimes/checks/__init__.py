@@ -1,12 +1,10 @@
 """The run rules: small pure functions of an `Episode`, and the order in which they are asked."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection
 
-from conformance.core.violations import Breaches, Violation
+from conformance.episodes.checks import Check, Judgement, apply_checks, per_run_failure_count
 from conformance.runtimes.checks import contents, events, interruptions, protocol
-from conformance.runtimes.history import Episode, steps_in
-
-type Check = Callable[[Episode], Breaches]
+from conformance.runtimes.history import Episode, fault_among, steps_in
 
 _SAFETY = (events.write_before_emit, protocol.intent_before_effect)
 _SEQ = protocol.contiguous_seq
@@ -14,7 +12,7 @@ _CANCEL = interruptions.cancel_passes_through
 _ERRORS = interruptions.errors_stop_the_run
 
 # Each check, and the earlier ones whose breach would make its own a mere consequence.
-_ORDER: dict[Check, Sequence[Check]] = {
+_ORDER: dict[Check, Collection[Check]] = {
     interruptions.accepts_equal_settings: (),
     interruptions.cancel_passes_through: (),
     protocol.contiguous_seq: (),
@@ -23,7 +21,7 @@ _ORDER: dict[Check, Sequence[Check]] = {
     interruptions.errors_stop_the_run: (_SEQ,),
     events.no_reemit_on_resume: (_SEQ, _CANCEL),
     events.sink_failure_contained: (_SEQ,),
-    events.per_run_failure_count: (_CANCEL, events.sink_failure_contained),
+    per_run_failure_count: (_CANCEL, events.sink_failure_contained),
     events.emit_every_step: (_SEQ, _CANCEL, events.sink_failure_contained),
     contents.snapshot_is_stored: (),
     contents.audit_trail: (_SEQ, _ERRORS),
@@ -35,51 +33,40 @@ _ORDER: dict[Check, Sequence[Check]] = {
 _LEAVE_THE_ORDER_ALONE = {
     events.write_before_emit,
     events.no_reemit_on_resume,
-    events.per_run_failure_count,
+    per_run_failure_count,
     events.emit_every_step,
     contents.snapshot_is_stored,
     contents.history_matches_log,
     contents.result_matches_log,
 }
+_ORDER[protocol.follows_the_loop] = _ORDER.keys() - _LEAVE_THE_ORDER_ALONE
 
 
-def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
-    """The breaches, and the rules that could have been broken and were not."""
-    checks, chances = _what_applies(episode)
-    found: dict[Check, Violation] = {}
-    for check in checks:
-        if check is protocol.follows_the_loop:
-            explained = not found.keys() <= _LEAVE_THE_ORDER_ALONE
-        else:
-            explained = any(cause in found for cause in _ORDER.get(check, ()))
-        if not explained and (first := next(check(episode), None)):
-            found[check] = first
-    held = set() if protocol.contiguous_seq in found else set(chances)
-    return list(found.values()), held - {breach.rules[0] for breach in found.values()}
+def judge(episode: Episode) -> Judgement:
+    breaches, held = apply_checks(episode, *_what_applies(episode), causes=_ORDER)
+    is_confused = any(each.rules == ("contiguous-seq",) for each in breaches)
+    return breaches, set() if is_confused else held
 
 
-def _what_applies(episode: Episode) -> tuple[Sequence[Check], Iterable[str]]:
+def _what_applies(episode: Episode) -> tuple[Collection[Check], dict[str, object]]:
     misdirected = bool(episode.before) == (episode.order.op == "run")
     if misdirected or episode.differences:
-        if episode.of("cancel", "crash", "kill", "fail", "rival"):
-            return [interruptions.cancel_passes_through], ()
+        if fault_among(episode.order, episode.facts):
+            return [interruptions.cancel_passes_through], {}
         if misdirected:
-            return [interruptions.refuses_to_start], ["one-writer-wins"] if episode.before else ()
-        return [interruptions.refuses_changed_settings], ["snapshot-mismatch"]
+            return [interruptions.refuses_to_start], {"one-writer-wins": episode.before}
+        return [interruptions.refuses_changed_settings], {"snapshot-mismatch": True}
     if episode.of("rival"):
-        return [interruptions.one_writer_wins], ["one-writer-wins"]
-    if episode.timed_out:
-        return _SAFETY, ()
-    return [*_ORDER, protocol.follows_the_loop], _chances(episode)
+        return [interruptions.one_writer_wins], {"one-writer-wins": True}
+    return (_SAFETY, {}) if episode.timed_out else (_ORDER, _chances(episode))
 
 
-def _chances(episode: Episode) -> Iterator[str]:
-    emits, resumed = episode.of("emit"), episode.order.op == "resume"
-    sink_failed = any(emit.failure == "error" for emit in emits)
+def _chances(episode: Episode) -> dict[str, object]:
+    resumed, sink_failed = episode.order.op == "resume", episode.failed_deliveries
     failed_seam = episode.first_error and episode.first_error.seam
-    conditions = {
+    return {
         "no-hang": True,
-        "write-before-emit": emits,
+        "write-before-emit": episode.of("emit"),
         "emit-every-step": episode.step_writes and episode.order.settings.has_sink,
         "no-reemit-on-resume": resumed and steps_in(episode.before) and episode.result,
         "cancel-passes-through": episode.cancel and episode.cancel.sent,
@@ -94,4 +81,3 @@ def _chances(episode: Episode) -> Iterator[str]:
         "store-failure-stops-run": failed_seam in ("append", "read"),
         "one-terminal-record": episode.result or episode.cancel,
     }
-    return (rule for rule, applies in conditions.items() if applies)

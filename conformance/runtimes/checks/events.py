@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from conformance.core.values import same
 from conformance.core.violations import Breaches, breach, unless_same
-from conformance.runtimes.checks.wording import bad_ending
-from conformance.runtimes.history import NEVER, Episode, Fact, name_of, steps_in
+from conformance.episodes.checks import bad_ending
+from conformance.episodes.history import NEVER
+from conformance.runtimes.history import Episode, Fact, name_of, steps_in
 from conformance.seams import Event, EventKind, Intent, Record, RunFinished, StopReason
 
 
@@ -59,16 +60,6 @@ def sink_failure_contained(episode: Episode) -> Breaches:
                 yield breach(rule, message, got, "the next step's only")
 
 
-def per_run_failure_count(episode: Episode) -> Breaches:
-    if episode.result:
-        ended = episode.time_of("return")
-        failed = sum(emit.failure == "error" for emit in episode.of("emit"))
-        if all(emit.ended < ended for emit in episode.of("emit")):
-            got = episode.result.event_delivery_failures
-            message = "event_delivery_failures is not the number of this call's failed emits"
-            yield from unless_same("per-run-failure-count", message, got, failed)
-
-
 def emit_every_step(episode: Episode) -> Breaches:
     rule, settings = "emit-every-step", episode.order.settings
     for index, write in episode.step_writes.items() if settings.has_sink else ():
@@ -107,7 +98,7 @@ def _when_it_went_on(episode: Episode, write: Fact) -> int:
 
 
 def _blame_silence(episode: Episode, write: Fact) -> str:
-    if any(emit.failure == "error" and emit.ended < write.began for emit in episode.of("emit")):
+    if any(emit.ended < write.began for emit in episode.failed_deliveries):
         return "sink-failure-contained"
     return "no-reemit-on-resume" if episode.order.op == "resume" else "emit-every-step"
 

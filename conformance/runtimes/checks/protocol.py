@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from conformance.core.violations import Breaches, breach
-from conformance.runtimes.checks.wording import bad_ending
+from conformance.episodes.checks import bad_ending
 from conformance.runtimes.history import Episode, Fact, ends_in, name_of, replies_in, steps_in
 from conformance.seams import (
     Answer,
@@ -75,7 +75,7 @@ def one_terminal_record(episode: Episode) -> Breaches:
     elif episode.result and not ends:
         yield breach(rule, "it returned and left the run open", tail, "RunFinished last")
     elif cancel and cancel.came_out:
-        hindered = episode.order.twist("store_breaks") or episode.order.twist("again_after")
+        hindered = any(map(episode.order.fault_args.get, ("store_breaks", "again_after")))
         wrote = any(write.landed for write in episode.of("append"))
         if wrote and not ends and not hindered:
             how = "settle the write in flight, then write it shielded"
@@ -88,15 +88,14 @@ def one_terminal_record(episode: Episode) -> Breaches:
 
 def follows_the_loop(episode: Episode) -> Breaches:
     """Whatever else strays from the `Runtime` contract."""
-    sink_failed = any(emit.failure == "error" for emit in episode.of("emit"))
-    rule = "sink-failure-contained" if sink_failed else "resume-completes"
-    failure = episode.failure
+    rule = "sink-failure-contained" if episode.failed_deliveries else "resume-completes"
+    error, value = episode.error, episode.ending and episode.ending.value
     aborted = any(fact.failure == "abort" for fact in episode.facts)
     expected = episode.first_error or episode.of("cancel") or aborted
-    if failure and not expected:
-        yield bad_ending(rule, f"{episode.order.op} raised {failure.type}", episode, "a RunResult")
-    elif episode.outcome is not None and not (episode.result or failure):
-        yield breach(rule, "it did not return a RunResult", episode.outcome, "a RunResult")
+    if error and not expected:
+        yield bad_ending(rule, f"{episode.order.op} raised {error.type}", episode, "a RunResult")
+    elif value is not None and not episode.result:
+        yield breach(rule, "it did not return a RunResult", value, "a RunResult")
     cutoff = episode.time_of("cancel")
     made = [str(fact) for fact in episode.of("append", "model", "execute") if fact.began < cutoff]
     whole = episode.result is not None and not episode.of("cancel")

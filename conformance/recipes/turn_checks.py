@@ -1,15 +1,16 @@
 """The run rules, as far as tokens can show them: pure functions of an `Episode`."""
 
 from collections import Counter
-from collections.abc import Iterator
 
-from conformance.core.violations import Breaches, Violation, breach, unless_same
+from conformance.core.violations import Breaches, breach
+from conformance.episodes import checks as shared
+from conformance.episodes.checks import Judgement, apply_checks, bad_ending
+from conformance.episodes.history import NEVER
 from conformance.recipes.history import SEAMS, SETTINGS, Episode, Fact
 from conformance.recipes.tokens import Token, listed
 
 
-def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
-    """The breaches, and the rules that could have been broken and were not."""
+def judge(episode: Episode) -> Judgement:
     if episode.of("cancel"):
         checks = [cancel_passes_through]
     elif _may_have_ended(episode):
@@ -21,9 +22,8 @@ def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
     else:
         ends_well = sink_failure_contained if episode.failed_deliveries else resume_completes
         checks = [write_before_emit, no_reemit_on_resume, contiguous_seq, ends_well]
-        checks.append(per_run_failure_count)
-    found = [first for check in checks if (first := next(check(episode), None))]
-    return found, set(_chances(episode)) - {each.rules[0] for each in found}
+        checks.append(shared.per_run_failure_count)
+    return apply_checks(episode, checks, _chances(episode))
 
 
 def _may_have_ended(episode: Episode) -> bool:
@@ -31,13 +31,13 @@ def _may_have_ended(episode: Episode) -> bool:
     return any(each.failures or each.of("cancel") for each in episode.all)
 
 
-def _chances(episode: Episode) -> Iterator[str]:
+def _chances(episode: Episode) -> dict[str, object]:
     plain = not episode.of("cancel") and not episode.order.change
     last = episode.earlier[-1] if episode.earlier else None
-    killed_at_delivery = last and last.struck and last.struck.what == "observer"
+    killed_at_delivery = last and last.struck and last.struck.seam == "observer"
     delivered = {token.kind for token in episode.delivered_before}
     shows_what_is_stored = episode.of("model") or ("answer" in delivered and episode.completed)
-    conditions = {
+    return {
         "no-hang": True,
         "cancel-passes-through": episode.of("cancel"),
         "write-before-emit": plain and killed_at_delivery and shows_what_is_stored,
@@ -45,11 +45,10 @@ def _chances(episode: Episode) -> Iterator[str]:
         "contiguous-seq": plain and any(turn.shown for turn in episode.of("model")),
         "resume-completes": plain and last and last.of("kill") and episode.completed,
         "sink-failure-contained": plain and episode.failed_deliveries,
-        "per-run-failure-count": plain and episode.failed_deliveries and counts_failures(episode),
+        "per-run-failure-count": plain and episode.failed_deliveries and episode.counts_failures,
         # A refusal means something only if the same run is then accepted, unchanged.
         "snapshot-mismatch": plain and last and _refused(last) and episode.completed,
     }
-    return (rule for rule, applies in conditions.items() if applies)
 
 
 def write_before_emit(episode: Episode) -> Breaches:
@@ -117,9 +116,9 @@ def contiguous_seq(episode: Episode) -> Breaches:
 def resume_completes(episode: Episode) -> Breaches:
     rule, op = "resume-completes", episode.order.op
     if episode.error and not _decides_again(episode):
-        yield _bad_ending(rule, f"{op}() raised", episode, "the run to reach its answer")
+        yield bad_ending(rule, f"{op}() raised", episode, "the run to reach its answer")
     elif episode.returned and not (episode.answered or episode.undecided):
-        yield _bad_ending(rule, f"{op}() returned before the model answered", episode, "an answer")
+        yield bad_ending(rule, f"{op}() returned before the model answered", episode, "an answer")
     for turn in episode.of("model"):
         if any(token.kind == "answer" for token in turn.shown):
             yield breach(rule, "the model was asked again after its answer", turn, "no more turns")
@@ -157,7 +156,7 @@ def _reported_unknown(episode: Episode, turn: Fact, call: Token) -> bool:
     crashes = [each.struck for each in episode.earlier if each.interrupted and each.struck]
     is_new = any(call in reply.made for reply in episode.of("model"))
     # A kill may part the record of an intent from its call, and a `repr` may hide the notice.
-    taken_on_trust = not turn.request.over_http and any(each.what == "write" for each in crashes)
+    taken_on_trust = not turn.request.over_http and any(each.seam == "write" for each in crashes)
     return bool(crashes) and not is_new and (call in turn.request.closed or taken_on_trust)
 
 
@@ -166,7 +165,7 @@ def sink_failure_contained(episode: Episode) -> Breaches:
     if episode.ending is None:
         return
     if not episode.completed:
-        yield _bad_ending(rule, "a raising observer ends the run", episode, "the run to go on")
+        yield bad_ending(rule, "a raising observer ends the run", episode, "the run to go on")
     elif failed is episode.of("observer")[-1]:
         kinds = {token.kind for token in failed.shown}  # what this channel is known to carry
         later = [f for f in episode.of("model", "tool") if f.began > failed.began]
@@ -175,34 +174,15 @@ def sink_failure_contained(episode: Episode) -> Breaches:
             yield breach(rule, message, "no later event", listed(unseen))
 
 
-def counts_failures(episode: Episode) -> bool:
-    return episode.ending is not None and episode.ending.delivery_failures is not None
-
-
-def per_run_failure_count(episode: Episode) -> Breaches:
-    if not (episode.ending and counts_failures(episode)):
-        return
-    if all(event.began < episode.of("return")[0].began for event in episode.of("observer")):
-        message = "event_delivery_failures is not the number of this call's failed emits"
-        got, failed = episode.ending.delivery_failures, len(episode.failed_deliveries)
-        yield from unless_same("per-run-failure-count", message, got, failed)
-
-
 def cancel_passes_through(episode: Episode) -> Breaches:
-    rule, struck = "cancel-passes-through", episode.struck
-    if not (episode.ending and struck):
+    if not (episode.ending and (struck := episode.struck)):
         return
     # A scope's cancel need not arrive at all, if the rest of the run is shielded and then over.
-    if not episode.ending.cancelled and (struck.ending == "cancelled" or episode.error):
-        message = "the cancel became another error" if episode.error else "the cancel was swallowed"
-        yield _bad_ending(rule, message, episode, "a cancel")
+    arrived = struck.failure == "cancel" or bool(episode.error)
     # The run may be ahead of its observer, so then only the caller's leaving is too late.
-    deadline = episode.of("return")[0].began
-    if struck.what != "observer" and struck.ended is not None:
-        deadline = min(deadline, struck.ended)
-    for later in episode.of("model", "tool"):
-        if later.began > deadline and later.ending == "returned":
-            yield breach(rule, "the run went on after the cancel", later, "no new work")
+    deadline = min(episode.time_of("return"), NEVER if struck.seam == "observer" else struck.ended)
+    late = (each for each in episode.of("model", "tool") if each.began > deadline)
+    yield from shared.cancel_passes_through(episode, arrived, (str(f) for f in late if f.succeeded))
 
 
 def refuses_changed_settings(episode: Episode) -> Breaches:
@@ -215,7 +195,7 @@ def refuses_changed_settings(episode: Episode) -> Breaches:
 def refusal_does_no_harm(episode: Episode) -> Breaches:
     if episode.ending and not episode.completed:
         message = f"{_change_in(episode.earlier[-1])} is rejected, and the run stays failed"
-        yield _bad_ending("snapshot-mismatch", message, episode, "a resume under the old setting")
+        yield bad_ending("snapshot-mismatch", message, episode, "a resume under the old setting")
 
 
 def _change_in(episode: Episode) -> str:
@@ -250,8 +230,3 @@ def _outcome_of_change(episode: Episode) -> tuple[str, str]:
     if episode.order.change == "prompt" and all(each.request.prompts == (old,) for each in turns):
         return "is pinned to the old one", "the run went on under the old prompt"
     return "is silently adopted", "the run went on under the new setting"
-
-
-def _bad_ending(rule: str, message: str, episode: Episode, wanted: str) -> Violation:
-    error = episode.error
-    return breach(rule, message, repr(error) if error else "a normal return", wanted, error)

@@ -1,36 +1,29 @@
 """The rules about a whole conversation: pure functions of an `Episode`, across its turns."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
-from conformance.core.violations import Breaches, Violation, breach
+from conformance.core.violations import Breaches, breach
+from conformance.episodes.checks import Judgement, apply_checks
 from conformance.recipes.history import Episode, Fact
 from conformance.recipes.tokens import Token, listed
 
 RULES = ("effect-happens-once", "calls-have-results", "turns-are-kept", "approval-gates-effect")
 
 
-def judge(episode: Episode) -> tuple[list[Violation], set[str]]:
-    """The breaches, and the rules that could have been broken and were not."""
+def judge(episode: Episode) -> Judgement:
     if any(each.order.change for each in episode.all):
         return [], set()  # whatever goes wrong after that is `snapshot-mismatch`
     checks = effect_happens_once, calls_have_results, turns_are_kept, approval_gates_effect
-    found = [first for check in checks if (first := next(check(episode), None))]
-    return found, set(_chances(episode)) - {each.rules[0] for each in found}
-
-
-def _chances(episode: Episode) -> Iterator[str]:
     requests = episode.of("model")
-    conditions = {
+    chances = {
         "effect-happens-once": episode.ending and _work(episode.before("tool")),
-        "calls-have-results": any(
-            each.request.over_http and each.request.closed for each in requests
-        ),
+        "calls-have-results": any(r.request.over_http and r.request.closed for r in requests),
         "turns-are-kept": requests and _finished_turns(episode),
         "approval-gates-effect": episode.ending and episode.order.decision,
     }
-    return (rule for rule, applies in conditions.items() if applies)
+    return apply_checks(episode, checks, chances)
 
 
 def _work(calls: Sequence[Fact]) -> list[Token]:

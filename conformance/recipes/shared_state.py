@@ -9,7 +9,7 @@ from tempfile import NamedTemporaryFile
 
 
 @dataclass(frozen=True)
-class Ledger:
+class SharedState:
     """Entries that are written once, in a folder of the kit's. A kill cannot tear one."""
 
     folder: Path

@@ -14,10 +14,10 @@ from conformance.sandbox import processes
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class KeptProgram:
+class SupervisedProgram:
     """The program leads a process group, and its parent is a small process of the kit's.
 
-    That keeper clears up when the program exits, when it is told to, and when this process dies.
+    That one clears up when the program exits, when it is told to, and when this process dies.
     On Linux it adopts orphans, so it also finds those that have left the group.
     """
 
@@ -27,12 +27,12 @@ class KeptProgram:
         self.pipe, their_pipe = Pipe()
         self._status: int | None = None
 
-        def keep() -> None:
+        def supervise() -> None:
             self.pipe.close()
-            _keep(argv, environment, their_stdout, their_stderr, their_pipe)
+            _supervise(argv, environment, their_stdout, their_stderr, their_pipe)
 
         # It learns of this process's death from the pipe, and must live on to clear up.
-        self._keeper = processes.fork(keep, on_parent_death=signal.SIGCONT)
+        self._supervisor = processes.fork(supervise, on_parent_death=signal.SIGCONT)
         their_pipe.close()
         for descriptor in (their_stdout, their_stderr):
             os.close(descriptor)
@@ -60,10 +60,10 @@ class KeptProgram:
         self.pipe.close()
         os.close(self.stdout)
         os.close(self.stderr)
-        os.waitpid(self._keeper, 0)
+        os.waitpid(self._supervisor, 0)
 
 
-def _keep(
+def _supervise(
     argv: Sequence[str], environment: Mapping[str, str], out: int, err: int, pipe: Connection
 ) -> None:
     processes.prctl(_PR_SET_CHILD_SUBREAPER, 1)

@@ -45,8 +45,8 @@ def _kill_in_writes(
     if not rehearsal.episodes or rehearsal.episodes[-1].order.op != call.op:
         return
     facts = rehearsal.episodes[-1].of("write", "model", "tool")
-    early = next((at for at, fact in enumerate(facts) if fact.what != "write"), 0)
-    numbers = range(1, 1 + sum(fact.what == "write" for fact in facts))
+    early = next((at for at, fact in enumerate(facts) if fact.seam != "write"), 0)
+    numbers = range(1, 1 + sum(fact.seam == "write" for fact in facts))
     for nth in (*spread(numbers[:early], 2 + most // 10), *spread(numbers[early:], most)):
         searcher.play(*before, _kill(call, "write", nth), *after)
 
