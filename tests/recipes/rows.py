@@ -1,4 +1,4 @@
-"""The rows of the table in docs/recipes.md: a recipe's module, and its options."""
+"""The rows of the tables in docs/recipes.md: a recipe's module, and its options."""
 
 PUBLISHED = "conformance.recipes.published"
 LANGGRAPH, PYDANTIC_AI = f"{PUBLISHED}.langgraph", f"{PUBLISHED}.pydantic_ai"
@@ -16,4 +16,12 @@ ROWS = {
     "pydantic-ai, `SnapshotSavedEvent`": (PYDANTIC_AI, {}),
     "OpenAI Agents, `on_tool_end`": (f"{PUBLISHED}.openai_agents", {}),
     "ADK, events of `run_async`": (f"{PUBLISHED}.adk", {}),
+}
+FRAMEWORKS = {
+    "The reference loop": ROWS["The reference loop"],
+    "LangGraph, `sync`": (LANGGRAPH, SYNC),
+    "DBOS": (f"{PUBLISHED}.dbos", {}),
+    "pydantic-ai": (PYDANTIC_AI, {}),
+    "OpenAI Agents": (f"{PUBLISHED}.openai_agents", {}),
+    "ADK": (f"{PUBLISHED}.adk", {}),
 }
