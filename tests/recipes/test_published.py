@@ -25,6 +25,15 @@ def test_the_docs_say_what_it_does(row):
     assert line in (ROOT / "docs/recipes.md").read_text().splitlines()
 
 
+# One that is read in a loop, and one that calls a hook. In DBOS a reader that lags may be shown an
+# event before the refusal.
+@pytest.mark.parametrize("row", ["LangGraph, `sync`", "OpenAI Agents"])
+def test_the_docs_say_what_a_raising_observer_and_a_change_do(row):
+    line = f"| {row} | {' | '.join(table.framework_cells(row))} |"
+
+    assert line in (ROOT / "docs/recipes.md").read_text().splitlines()
+
+
 @pytest.mark.parametrize("row", ROWS)
 def test_it_waits_for_decisions_and_keeps_the_turn(row):
     start = step("start", calls=[1, 1], gated=["1", "2"])

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 import hypothesis
+import pydantic
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
@@ -54,6 +55,14 @@ class CallsFromThreads(PlainRecipe):
         for call in calls:
             result = await asyncio.to_thread(asyncio.run, self.world.tool(call, call))
             await self.finish_step({"call": call, "result": result})
+
+
+class Used(pydantic.BaseModel, defer_build=True):
+    pass
+
+
+class Unused(pydantic.BaseModel, defer_build=True):
+    pass
 
 
 def test_the_control_keeps_every_rule_on_both_back_ends():
@@ -147,6 +156,31 @@ def test_a_model_that_is_shown_no_history_is_told_so():
     [found] = check(Forgetful, exit_first=True)["resume-completes"].counterexamples
 
     assert "show world.model() the history" in found.got
+
+
+def test_a_schema_that_a_call_builds_is_built_before_later_forks():
+    class Validates(PlainRecipe):
+        async def start(self, world):
+            Used()
+            await super().start(world)
+
+    play(conformance.Subject(Validates), [step("start")])
+
+    assert (Used.__pydantic_complete__, Unused.__pydantic_complete__) == (True, False)
+
+
+def test_a_write_is_noticed_in_a_folder_that_is_new():
+    class KeepsNotes(PlainRecipe):
+        async def start(self, world):
+            (folder := self.file.parent / "new" / "newer").mkdir(parents=True)
+            (folder / "note").write_text("one")
+            (folder / "note").write_text("three")
+
+    never = step("kill", step("start"), seam="write", nth=99)
+    [client] = play(conformance.Subject(KeepsNotes), [never])
+
+    details = {write.detail for write in client.episodes[0].of("write")}
+    assert details >= {"new/newer/note has 3 bytes", "new/newer/note has 5 bytes"}
 
 
 def test_the_machine_finds_a_fault():

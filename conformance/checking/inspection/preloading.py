@@ -14,6 +14,16 @@ from typing import Any
 from conformance.sandbox.guest import Guest
 from conformance.sandbox.sandbox import Sandbox
 
+_RESPONSE = {
+    "instructions": "",
+    "tool_choice": "auto",
+    "tools": [{"type": "function", "name": "", "parameters": {}, "strict": True}],
+    "output": [
+        {"type": "function_call", "call_id": "", "name": "", "arguments": ""},
+        {"type": "message", "id": "", "role": "assistant", "status": "completed", "content": []},
+    ],
+}
+
 
 def preload(sandbox: Sandbox) -> None:
     """Import the modules and build the pydantic schemas that the sandbox has come to have."""
@@ -28,6 +38,9 @@ def preload(sandbox: Sandbox) -> None:
                 (getattr(schema, "model_rebuild", None) or schema.rebuild)()
     if "openai" in sys.modules:
         platform.platform()  # its client asks for this, which runs `uname` the first time
+    if "openai.resources.responses" in modules:
+        with suppress(Exception):  # it keeps the schemas for a reply's parts in a cache of its own
+            sys.modules["openai.types.responses"].Response.construct(**_RESPONSE)
 
 
 async def _loaded(guest: Guest) -> tuple[list[str], set[tuple[str, str]]]:
