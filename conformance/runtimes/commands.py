@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-import anyio.lowlevel
 
 from conformance.core.tracebacks import Raised
 from conformance.core.values import plain
@@ -61,12 +60,8 @@ async def start(guest: Guest, layout: Layout) -> Raised | None:
     if layout.durable:
         await close_handle(guest, "seam")
     factory = guest.subject.factory
-    wanted = {
-        "runtime": (
-            guest.subject.host if layout.hosted and guest.subject.host else factory,
-            layout.host_path,
-        )
-    }
+    runtime = guest.subject.host if layout.hosted and guest.subject.host else factory
+    wanted = {"runtime": (runtime, layout.host_path)}
     if layout.seam and "seam" not in guest.handles:
         wanted["seam"] = factory, layout.path
     for name, (make, path) in wanted.items():
@@ -139,16 +134,13 @@ class _RunningCall:
         self.over.set()
 
     async def _call(self) -> None:
+        request = self._caller.order.settings.request()
         try:
-            value = plain(
-                await self._method(self._definition, self._caller.order.settings.request())
-            )
+            value = plain(await self._method(self._definition, request))
         except BaseException as error:
             sources = (seam for seam, own in self._caller.errors.items() if _came_from(error, own))
-            named = plain(getattr(error, "differences", None))
-            self._ending = RunEnding(
-                Raised.of(error), source=next(sources, None), differences=named
-            )
+            source, named = next(sources, None), plain(getattr(error, "differences", None))
+            self._ending = RunEnding(Raised.of(error), source=source, differences=named)
             raise
         failures = getattr(value, "event_delivery_failures", None)
         self._ending = RunEnding(value=value, delivery_failures=failures)
