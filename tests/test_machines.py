@@ -156,7 +156,7 @@ def test_a_stores_machine_checks_the_run_invariants():
 
     machine = conformance.machine("store", lambda path: CountsItsWrites(), durability="none")
 
-    with pytest.raises(AssertionError, match="snapshot-mismatch"):
+    with pytest.raises(AssertionError, match="a resume under the same settings was refused"):
         run_state_machine_as_test(machine, settings=SETTINGS)
 
 
