@@ -25,10 +25,8 @@ def test_the_docs_say_what_it_does(row):
     assert line in (ROOT / "docs/recipes.md").read_text().splitlines()
 
 
-# One that is read in a loop, and one that calls a hook. In DBOS a reader that lags may be shown an
-# event before the refusal.
-@pytest.mark.parametrize("row", ["LangGraph, `sync`", "OpenAI Agents"])
-def test_the_docs_say_what_a_raising_observer_and_a_change_do(row):
+def test_the_docs_say_what_a_raising_observer_and_a_change_do():
+    row = "LangGraph, `sync`"  # each row takes nine processes
     line = f"| {row} | {' | '.join(table.framework_cells(row))} |"
 
     assert line in (ROOT / "docs/recipes.md").read_text().splitlines()

@@ -15,7 +15,7 @@ from openai import AsyncOpenAI
 
 from conformance.recipes import World
 
-_POLL = 0.03  # seconds: SQLite has no notifications, and quicker polls keep its writer waiting
+_POLL = 0.01  # seconds: SQLite has no notifications
 _A_DAY = 86_400
 
 
