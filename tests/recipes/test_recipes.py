@@ -164,7 +164,7 @@ def test_a_schema_that_a_call_builds_is_built_before_later_forks():
             Used()
             await super().start(world)
 
-    play(conformance.Subject(Validates), [step("start")])
+    conformance.check(Validates, rules=["turns-are-kept"], profile="quick", durability="none")
 
     assert (Used.__pydantic_complete__, Unused.__pydantic_complete__) == (True, False)
 

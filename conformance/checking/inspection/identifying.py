@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conformance.checking.inspection.looking import why_unsafe
-from conformance.checking.inspection.preloading import preload
+from conformance.checking.inspection.preloading import preload_imports
 from conformance.core.history import Checker
 from conformance.core.kinds import KINDS, closest_kind, missing_methods
 from conformance.core.scenario import Step
@@ -52,7 +52,7 @@ def identify(setup: Setup, backend: str) -> Setup:
         if isinstance(found, _Unsafe):
             opener.keep_from_cleanup(path)  # which would be given somebody's data too
         packages = sandbox.run(_packages)
-        preload(sandbox)
+        preload_imports(sandbox)
     except Stuck:
         raise
     except Halted as halt:

@@ -14,6 +14,8 @@ from typing import Any
 from conformance.sandbox.guest import Guest
 from conformance.sandbox.sandbox import Sandbox
 
+type Place = tuple[str, str]  # a module, and a name in it
+
 _RESPONSE = {
     "instructions": "",
     "tool_choice": "auto",
@@ -25,29 +27,38 @@ _RESPONSE = {
 }
 
 
-def preload(sandbox: Sandbox) -> None:
-    """Import the modules and build the pydantic schemas that the sandbox has come to have."""
-    modules, built = sandbox.run(_loaded)
-    for name in modules:
+def preload_imports(sandbox: Sandbox) -> None:
+    for name in sandbox.run(_loaded_modules):
         if name not in sys.modules:
             with suppress(Exception):
                 importlib.import_module(name)
-    for place, schema in _schemas():
-        if place in built and not _is_built(schema):
-            with suppress(Exception):
-                (getattr(schema, "model_rebuild", None) or schema.rebuild)()
+
+
+def prebuild_schemas(sandbox: Sandbox) -> None:
+    """Build the pydantic schemas that the sandbox has built. Finding them takes a look at every
+    module, which pays only for a recipe."""
+    deferred = {place: schema for place, schema in _schemas() if not _is_built(schema)}
+    for place in sandbox.run(_built_among, list(deferred)):
+        with suppress(Exception):
+            (getattr(deferred[place], "model_rebuild", None) or deferred[place].rebuild)()
     if "openai" in sys.modules:
         platform.platform()  # its client asks for this, which runs `uname` the first time
-    if "openai.resources.responses" in modules:
+    if "openai.resources.responses" in sys.modules:
         with suppress(Exception):  # it keeps the schemas for a reply's parts in a cache of its own
             sys.modules["openai.types.responses"].Response.construct(**_RESPONSE)
 
 
-async def _loaded(guest: Guest) -> tuple[list[str], set[tuple[str, str]]]:
-    return list(sys.modules), {name for name, schema in _schemas() if _is_built(schema)}
+async def _loaded_modules(guest: Guest) -> list[str]:
+    return list(sys.modules)
 
 
-def _schemas() -> Iterator[tuple[tuple[str, str], Any]]:
+async def _built_among(guest: Guest, places: list[Place]) -> list[Place]:
+    """A module that only the other process has loaded has built nothing here."""
+    globals_of = {name: getattr(sys.modules.get(name), "__dict__", {}) for name, _ in places}
+    return [(module, name) for module, name in places if _is_built(globals_of[module].get(name))]
+
+
+def _schemas() -> Iterator[tuple[Place, Any]]:
     """Each pydantic model and `TypeAdapter` that is a module's global, with where it is."""
     metaclass = _loaded_class("pydantic._internal._model_construction", "ModelMetaclass")
     adapter = _loaded_class("pydantic.type_adapter", "TypeAdapter")
@@ -63,4 +74,4 @@ def _loaded_class(module: str, name: str) -> Any:
 
 def _is_built(schema: Any) -> bool:
     flag = "__pydantic_complete__" if isinstance(schema, type) else "pydantic_complete"
-    return bool(getattr(schema, flag, True))
+    return bool(getattr(schema, flag, False))

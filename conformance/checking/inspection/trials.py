@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from conformance.checking.inspection.identifying import as_usage_error
-from conformance.checking.inspection.preloading import preload
+from conformance.checking.inspection.preloading import prebuild_schemas, preload_imports
 from conformance.checking.planning import first_scenario, main_client
 from conformance.core.kinds import KINDS
 from conformance.core.scenario import step
@@ -37,7 +37,9 @@ def try_out(setup: Setup, backend: str) -> tuple[Setup, Client]:
                 if setup.spec and not trial.violation.is_hang:
                     _require_empty(setup, sandbox)  # its handles may share what the trial wrote
                 return setup, trial
-            preload(sandbox)
+            preload_imports(sandbox)
+            if setup.kind == "recipe":
+                prebuild_schemas(sandbox)
             sandbox.slowest = 0.0  # the first scenario also paid for imports
             if setup.spec:
                 setup = _inspect_storage(setup, sandbox)
