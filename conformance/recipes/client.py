@@ -4,19 +4,20 @@ A step is a call of the recipe, or `kill` or `cancel` round one, or `together` r
 `start` begins a new conversation on a new path, and each call is made in a new process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from conformance.core.scenario import Step
+from conformance.core.scenario import Scenario, Step
+from conformance.episodes.history import Ending, facts_in
 from conformance.recipes import commands
-from conformance.recipes.checker import Called, RecipeChecker, Rivalled
+from conformance.recipes.checker import Called, CalledTogether, RecipeChecker
 from conformance.recipes.commands import Conversation, Methods
 from conformance.recipes.endpoint.server import reserve_port
-from conformance.recipes.history import OPTIONAL_METHODS, Decision, Ending, Episode, Fact, Order
-from conformance.recipes.ledger import Ledger
+from conformance.recipes.history import OPTIONAL_METHODS, Decision, Episode, Fact, Order
 from conformance.recipes.programs.command import Command
+from conformance.recipes.shared_state import SharedState
 from conformance.running.client import Abandoned, Client, Concluded
 from conformance.running.setup import Setup
 from conformance.sandbox import guest as guests
@@ -55,14 +56,23 @@ class RecipeClient(Client):
             return
         if order.op == "start":
             port = self._ports.enter_context(reserve_port()).getsockname()[1]
-            ledger = Ledger(self.new_path(cleaned=False))
-            self._conversation, self.episodes = Conversation(self.new_path(), ledger, port), []
+            state = SharedState(self.new_path(cleaned=False))
+            self._conversation, self.episodes = Conversation(self.new_path(), state, port), []
         self._restart()
         self.in_progress = f"{order.op}()"
         if step.op == "together":
             self._carry_out_twice(order)
         else:
             self._carry_out(order)
+
+    def simpler_than(self, step: Step) -> Iterator[Scenario]:
+        """Each try takes processes, so go straight for the plainest run, where most faults show."""
+        call = step.inner[0] if step.inner else step
+        if call.args.get("calls"):
+            plainest = Step(call.op, {"calls": [1]})
+            first = {name: value for name, value in step.args.items() if name != "nth"}
+            for args in (first, step.args):
+                yield [Step(step.op, args, (plainest,)) if step.inner else plainest]
 
     def close(self) -> None:
         self._ports.close()
@@ -77,7 +87,7 @@ class RecipeClient(Client):
             raise Abandoned
         script = call.args.get("calls", ())
         if call.op == "start":
-            return Order("start", [script], call.args, fault, call.args.get("gated", ()))
+            return Order("start", call.args, fault, [script], call.args.get("gated", ()))
         if not self.episodes:
             raise Abandoned
         if call.op in OPTIONAL_METHODS and call.op not in self.methods:
@@ -86,7 +96,7 @@ class RecipeClient(Client):
             return None
         last = self.episodes[-1]
         known = [token for fact in last.so_far("model", "tool") for token in fact.made]
-        order = Order(call.op, last.order.scripts, call.args, fault, last.order.gated, known=known)
+        order = Order(call.op, call.args, fault, last.order.scripts, last.order.gated, known=known)
         if call.op == "decide":
             decision = _decision(last, call)
             return replace(order, decision=decision) if decision else None
@@ -130,15 +140,14 @@ class RecipeClient(Client):
                     sandbox.wait()
         first, second = (self._episode(order, sandbox.news) for sandbox in ports)
         self.sandbox.stop()
-        self.record(Rivalled(first, second))
+        self.record(CalledTogether(first, second))
         raise Concluded
 
     def _episode(self, order: Order, news: Sequence[object]) -> Episode:
         self.methods = next((n.names for n in news if isinstance(n, Methods)), self.methods)
         order = order if "decide" in self.methods else replace(order, gated=())
-        facts = {each.began: each for each in news if isinstance(each, Fact)}  # the last word
         ending = next((each for each in news if isinstance(each, Ending)), None)
-        return Episode(order, list(facts.values()), ending, tuple(self.episodes))
+        return Episode(order, facts_in(news, Fact), ending, tuple(self.episodes))
 
 
 def _decision(last: Episode, step: Step) -> Decision | None:

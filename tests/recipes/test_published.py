@@ -25,6 +25,13 @@ def test_the_docs_say_what_it_does(row):
     assert line in (ROOT / "docs/recipes.md").read_text().splitlines()
 
 
+def test_the_docs_say_what_a_raising_observer_and_a_change_do():
+    row = "LangGraph, `sync`"  # each row takes nine processes
+    line = f"| {row} | {' | '.join(table.framework_cells(row))} |"
+
+    assert line in (ROOT / "docs/recipes.md").read_text().splitlines()
+
+
 @pytest.mark.parametrize("row", ROWS)
 def test_it_waits_for_decisions_and_keeps_the_turn(row):
     start = step("start", calls=[1, 1], gated=["1", "2"])
