@@ -1,6 +1,7 @@
 """Functions that are copied into a script if it uses them. They are never called here."""
 
 import asyncio
+import collections
 import contextlib
 import faulthandler
 import inspect
@@ -106,12 +107,16 @@ async def overtake(held: Any, at: int, other: Any) -> Any:
     return await asyncio.gather(first, second, return_exceptions=True)
 
 
-def kill_at(module: str, number: int) -> None:
-    """SIGKILL this process once it has come to so many lines of that module."""
+def kill_at(place: str, number: int) -> None:
+    """SIGKILL this process at that line of those run in "module:function", or in "module:"."""
     lines, events = itertools.count(1), sys.monitoring.events
+    visits: Any = collections.Counter()
 
-    def on_line(*_: Any) -> Any:
-        if sys._getframe(1).f_globals.get("__name__") != module:
+    def on_line(code: Any, *_: Any) -> Any:
+        frame = sys._getframe(1)
+        visits[code, frame.f_lineno] += 1
+        here = f"{frame.f_globals.get('__name__')}:{code.co_qualname}"
+        if not here.startswith(place) or visits[code, frame.f_lineno] > 4:  # a loop only repeats
             return sys.monitoring.DISABLE
         if next(lines) == number:
             os.kill(os.getpid(), signal.SIGKILL)

@@ -25,7 +25,10 @@ from conformance.stores.client import StoreClient
 _PATIENCE = 12  # seconds, after which a script takes its subject to have hung
 _MODULES = "asyncio contextlib faulthandler inspect itertools os resource signal sys tempfile time"
 _IMPORTS = {
-    **{name: f"import {name}" for name in f"{_MODULES} traceback types uuid anyio".split()},
+    **{
+        name: f"import {name}"
+        for name in f"{_MODULES} collections traceback types uuid anyio".split()
+    },
     "suppress": "from contextlib import suppress",
     "AsyncExitStack": "from contextlib import AsyncExitStack",
     "Path": "from pathlib import Path",

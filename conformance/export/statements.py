@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby, permutations
 from typing import Any
 
+from conformance.core import targets
 from conformance.core.history import Entry, History, NeverEnded, RoundBegan, RoundsAhead
 from conformance.core.tracebacks import Raised
 from conformance.core.violations import Violation
@@ -258,4 +259,7 @@ class Statements:
 
 
 def _arming(killed: Killed) -> str:
-    return f"kill_at({killed.point[0]!r}, line)  # it first failed at {killed.where}"
+    """A library's lines do not move, and a whole module of them would take too long."""
+    module, function, *_ = killed.point
+    place = f"{module}:" if targets.is_in_the_project(f"{module}:") else f"{module}:{function}"
+    return f"kill_at({place!r}, line)  # it first failed at {killed.where}"

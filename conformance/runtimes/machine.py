@@ -10,7 +10,7 @@ from conformance.running.setup import Setup
 from conformance.runtimes import script, settings
 from conformance.runtimes.client import RunClient
 from conformance.runtimes.faults import faults
-from conformance.search.machine import Machine, Steps, step_of
+from conformance.search.machine import Machine, Steps, fault_rule, step_of
 
 
 def run_machine(setup: Setup) -> type[Machine]:
@@ -53,13 +53,5 @@ def run_machine(setup: Setup) -> type[Machine]:
     for fault in faults().values():
         if not (steps := fault.strategy(setup, calls)).is_empty:
             name = f"{fault.name}_a_run"  # a store's machine has a `cancel` and a `kill` too
-            setattr(RunMachine, name, _rule_for(name, steps))
+            setattr(RunMachine, name, fault_rule(name, RunClient, steps))
     return RunMachine
-
-
-def _rule_for(name: str, steps: Steps) -> Any:
-    def put_in(self: Machine, fault: Step) -> None:
-        self.perform(RunClient, fault)
-
-    put_in.__name__ = put_in.__qualname__ = name
-    return rule(fault=steps)(put_in)

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Protocol
 import hypothesis
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
-from hypothesis.stateful import RuleBasedStateMachine, invariant, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from conformance.core.history import History
 from conformance.core.scenario import Step
@@ -86,6 +86,16 @@ class Machine(RuleBasedStateMachine):
         for client in sound:
             if client.violation:
                 self.owner.broke(client)
+
+
+def fault_rule(name: str, client_class: type[Client], steps: Steps) -> Any:
+    """A rule that performs one of a fault's steps."""
+
+    def put_in(self: Machine, fault: Step) -> None:
+        self.perform(client_class, fault)
+
+    put_in.__name__ = put_in.__qualname__ = name
+    return rule(fault=steps)(put_in)
 
 
 def step_of(op: str, /, *inner: Steps, **args: Any) -> Steps:

@@ -11,7 +11,7 @@ from hypothesis.stateful import rule
 from conformance.core.scenario import Step, step
 from conformance.core.tracebacks import Raised
 from conformance.running.setup import Setup
-from conformance.search.machine import Machine, Steps
+from conformance.search.machine import Machine, fault_rule
 from conformance.stores import pools
 from conformance.stores.client import StoreClient
 from conformance.stores.faults import faults
@@ -71,13 +71,5 @@ def store_machine(setup: Setup) -> type[Machine]:
 
     for fault in faults().values():
         if not fault.unavailable(setup) and not (steps := fault.strategy(setup, calls)).is_empty:
-            setattr(StoreMachine, fault.name, _rule_for(fault.name, steps))
+            setattr(StoreMachine, fault.name, fault_rule(fault.name, StoreClient, steps))
     return StoreMachine
-
-
-def _rule_for(name: str, steps: Steps) -> Any:
-    def put_in(self: Machine, fault: Step) -> None:
-        self.perform(StoreClient, fault)
-
-    put_in.__name__ = put_in.__qualname__ = name
-    return rule(fault=steps)(put_in)
