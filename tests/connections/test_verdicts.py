@@ -12,7 +12,7 @@ from conformance.checking import check as checking
 from conformance.core.scenario import step
 from conformance.core.subject import Subject
 from conformance.search.replays import Replay
-from conformance.stores.faults import kill
+from conformance.stores import leases
 from reference_impls.stores.postgres import PostgresStore
 from tests.correct.redis_sessions import RaisingSession, RetryingSession
 from tests.scratch_servers import ScratchPostgres, ScratchRedis
@@ -150,7 +150,7 @@ def test_a_lock_that_outlives_a_kill_is_a_hang_only_if_it_does_not_expire(
             await super().add_items(items)
             await self.command("DEL", lock)
 
-    monkeypatch.setattr(kill, "_LONGEST_LEASE", 12 if verdict == "holds" else 1)
+    monkeypatch.setattr(leases, "LONGEST", 12 if verdict == "holds" else 1)
     factory = partial(Session, server=redis.url)
 
     report = report_on(factory, "survives-kill", exit_first=True)

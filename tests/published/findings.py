@@ -43,7 +43,6 @@ def main(only, jobs, profile, page_only):
     chosen = [name for name in subjects if only.lower() in name.lower()]
     if not chosen:
         raise click.UsageError(f"no subject's name holds {only!r}: {', '.join(subjects)}")
-    results = json.loads(RESULTS.read_text())
     for name in [] if page_only else [only] if only in subjects else chosen:
         if variable := unset_variable(subjects[name]):
             click.echo(f"not checking {name}: set {variable}", err=True)
@@ -53,10 +52,11 @@ def main(only, jobs, profile, page_only):
             options = {"seed": page.SEED, "backends": ["asyncio"], "profile": profile}
             report = conformance.check(subjects[name], jobs=jobs, **options)
             click.echo(f"{report.seconds:.0f} s for {name}", err=True)
-            results[name] = summary(name, report)
-            export_scripts(name, subjects[name], results[name])
+            result = summary(name, report)
+            export_scripts(name, subjects[name], result)
+        results = json.loads(RESULTS.read_text()) | {name: result}
         RESULTS.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n")
-    PAGE.write_text(page.render(list(subjects), results))
+    PAGE.write_text(page.render(list(subjects), json.loads(RESULTS.read_text())))
 
 
 def every_subject():

@@ -20,7 +20,6 @@ HEADLINES = (
     Headline(
         "ADK's database service never opens again if it is killed while creating its tables.",
         "DatabaseSessionService.* survives-kill.*Schema version",
-        "adk_database_killed_in_creation",
     ),
     Headline(
         "LangGraph's SQLite stores never open again if they are killed during their first setup.",
@@ -40,7 +39,6 @@ HEADLINES = (
         "A cancel leaves a transaction open in LangGraph's AsyncSqliteSaver, so a checkpoint that"
         " was read is lost.",
         "AsyncSqliteSaver cancel-is-atomic",
-        "langgraph_sqlite_cancel",
     ),
     Headline(
         "A cancel scope costs LangGraph's AsyncPostgresSaver its only connection, for good.",
@@ -84,7 +82,6 @@ HEADLINES = (
     Headline(
         "ADK's database service swaps two events that have one timestamp.",
         r" DatabaseSessionService.* reads-match-writes.*e2, timestamp=t\+0.125",
-        "adk_event_order",
     ),
     Headline(
         "A read that races a write in ADK's SQL services gives events and state that disagree.",
@@ -95,7 +92,6 @@ HEADLINES = (
         "A read that races delete_thread in LangGraph's SQLite savers gives checkpoints without"
         " their writes.",
         "SqliteSaver handles-agree.*delete_thread.*got: ",
-        "langgraph_sqlite_torn_read",
     ),
     Headline(
         "ADK's database service fails a call while another handle is creating its tables.",
@@ -108,7 +104,6 @@ HEADLINES = (
     Headline(
         "LangGraph's SQLite stores take a NaN, and give back None.",
         "SqliteStore values-round-trip.*wanted: nan",
-        "langgraph_store_nan",
     ),
     Headline(
         "LangGraph's InMemoryStore keeps the caller's nested lists.",
@@ -131,6 +126,11 @@ HEADLINES = (
         "langgraph_postgres_float",
     ),
     Headline(
+        "LangGraph's SQLite savers refuse metadata that holds messages, as LangGraph sent before"
+        " 0.5.",
+        "SqliteSaver values-round-trip.*AIMessage",
+    ),
+    Headline(
         "A run whose id is '.' is never listed by pydantic-ai's FileStepStore.",
         "FileStepStore ids-stay-apart",
         "pydantic_file_store",
@@ -138,7 +138,6 @@ HEADLINES = (
     Headline(
         "LangGraph's AsyncSqliteSaver raises if its first call is adelete_thread.",
         "AsyncSqliteSaver reads-match-writes.*no such table",
-        "langgraph_sqlite_delete_first",
     ),
     Headline(
         "ADK's SQLite service reads every event to find the latest two.",
@@ -148,21 +147,18 @@ HEADLINES = (
     Headline(
         "ADK's SQL services miss a stale copy unless the newer event is stamped later.",
         "google-adk.*wanted: StaleSessionError",
-        "adk_stale_copy",
     ),
     Headline(
         "ADK's SQLite and MongoDB services move a back-dated event to its place in time.",
         r"google-adk.* reads-match-writes.*timestamp=t\+0.0,",
-        "adk_event_order",
     ),
     Headline(
         "LangGraph's SQLite and PostgreSQL savers hang if called inside a loop over their listing.",
         "langgraph.*while iterating",
-        "langgraph_call_while_listing",
     ),
     Headline(
         "ADK's MongoDB service waits a minute or more for a killed process's transaction to end.",
-        "MongoDbSessionService survives-kill.*to expire",
+        "MongoDbSessionService.*to expire",
     ),
     Headline(
         "The ids ./a and a are one checkpoint in Agent Framework's FileCheckpointStorage.",

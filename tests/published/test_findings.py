@@ -1,6 +1,7 @@
 """The command that writes docs/findings.md, and the scripts that confirm what it says."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -33,7 +34,9 @@ def test_an_exported_script_meets_its_fault(script):
     """Some depend on how threads are scheduled."""
     runs = (shell(f"{sys.executable} {script}") for _ in range(5))
 
-    assert any(done.returncode == 1 and "in steps" in done.stderr for done in runs)
+    assert any(
+        done.returncode == 1 and re.search(r"in steps|Timeout", done.stderr) for done in runs
+    )
 
 
 def test_the_page_is_made_of_the_kept_results_even_if_a_server_is_not_named(tmp_path, monkeypatch):

@@ -2,20 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
-from conformance.core.history import Entry
 from conformance.core.scenario import Scenario, Step, step
-from conformance.core.violations import Breaches, breach
 from conformance.injection import kill, lines
 from conformance.running.setup import Setup
 from conformance.sandbox.guest import Guest
 from conformance.sandbox.sandbox import Died
 from conformance.search.searching import Search, Searcher
-from conformance.stores import commands
-from conformance.stores.checker import StoreChecker
+from conformance.stores import commands, leases
 from conformance.stores.fault import Fault
 from conformance.stores.history import MAIN, Called, Opened, Struck
 from conformance.stores.narration import StoreNarrator
@@ -27,18 +24,6 @@ lazy from conformance.stores.client import StoreClient
 lazy from conformance.stores.strategies import Calls
 
 _OTHER_POINTS = 30
-_LONGEST_LEASE = 100  # seconds: MongoDB takes up to 90 to end a dead client's transaction
-
-
-@dataclass(frozen=True)
-class OutwaitedALease(Entry):
-    """After a kill, a call took long enough to pass for a hang. Then it ended, and rightly."""
-
-    def check(self, checker: StoreChecker) -> Breaches:
-        found = breach(Kill.rule, "a call had to wait for the killed process's lock to expire")
-        yield replace(
-            found, advice="a server has no other way to tell a dead client from a slow one"
-        )
 
 
 class Kill(Fault):
@@ -77,7 +62,7 @@ class Kill(Fault):
             client.record(Opened(MAIN, None, struck))
         if not client.setup.keeps_files:
             time.sleep(0.03)  # a server may still be carrying out what the dead client sent
-            client.allow_a_wait(_LONGEST_LEASE, OutwaitedALease())
+            client.allow_a_wait(leases.LONGEST, leases.Outwaited())
 
     def rehearse(self, step: Step, client: StoreClient) -> list[kill.Visit]:
         planned, sandbox = client.lead_up_to(step.inner[0]), client.sandbox

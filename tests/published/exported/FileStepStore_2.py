@@ -70,12 +70,13 @@ async def enter(stack, made):
     return made if entered is None else entered
 
 
-path = Path(tempfile.mkdtemp(), f"c{uuid.uuid4().hex}")
-path.mkdir()
 faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-try:
-    asyncio.run(steps(path))
-except BaseException:
-    traceback.print_exc()
-    os._exit(1)  # without waiting for any thread that the subject has left
-os._exit(0)
+with tempfile.TemporaryDirectory() as folder:
+    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
+    try:
+        asyncio.run(steps(path))
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+os._exit(status)  # without waiting for any thread that the subject has left

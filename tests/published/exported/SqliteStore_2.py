@@ -2,6 +2,7 @@
 # Run it from the project's root. It exits 1 while the fault is there.
 
 import asyncio
+import collections
 import contextlib
 import faulthandler
 import inspect
@@ -24,7 +25,7 @@ factory = subject
 async def before_kill_1(path):
     main_stack = AsyncExitStack()
     kill_at(
-        "langgraph.store.sqlite.base", line
+        "langgraph.store.sqlite.base:SqliteStore.setup", line
     )  # it first failed at more_stores.py:30, in langgraph_sqlite
     await enter(main_stack, factory(path))
 
@@ -52,12 +53,16 @@ async def enter(stack, made):
     return made if entered is None else entered
 
 
-def kill_at(module, number):
-    """SIGKILL this process once it has come to so many lines of that module."""
+def kill_at(place, number):
+    """SIGKILL this process at that line of those run in "module:function", or in "module:"."""
     lines, events = itertools.count(1), sys.monitoring.events
+    visits = collections.Counter()
 
-    def on_line(*_):
-        if sys._getframe(1).f_globals.get("__name__") != module:
+    def on_line(code, *_):
+        frame = sys._getframe(1)
+        visits[code, frame.f_lineno] += 1
+        here = f"{frame.f_globals.get('__name__')}:{code.co_qualname}"
+        if not here.startswith(place) or visits[code, frame.f_lineno] > 4:  # a loop only repeats
             return sys.monitoring.DISABLE
         if next(lines) == number:
             os.kill(os.getpid(), signal.SIGKILL)

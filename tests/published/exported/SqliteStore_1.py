@@ -1,0 +1,57 @@
+# values-round-trip: get() gave a wrong answer.
+# Run it from the project's root. It exits 1 while the fault is there.
+
+import asyncio
+import contextlib
+import faulthandler
+import inspect
+import os
+import sys
+import tempfile
+import traceback
+import uuid
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+sys.path.insert(0, "")
+from tests.published.more_stores import langgraph_sqlite as subject
+
+factory = subject
+
+
+async def steps(path):
+    main_stack = AsyncExitStack()
+    store = await enter(main_stack, factory(path))
+    store.put(("b", "a"), "a", {"kind": "fact", "data": float("nan")})
+    got = store.get(("b", "a"), "a")
+    assert repr(got.value["data"]) == "nan", repr(got.value["data"])
+
+
+async def enter(stack, made):
+    """The subject that a factory made, which closing `stack` closes."""
+    if inspect.isawaitable(made) and not hasattr(made, "__aenter__"):
+        made = await made
+    if inspect.isasyncgen(made):
+        made = contextlib.asynccontextmanager(lambda generator: generator)(made)
+    elif inspect.isgenerator(made):
+        made = contextlib.contextmanager(lambda generator: generator)(made)
+    if hasattr(made, "__aenter__"):
+        entered = await stack.enter_async_context(made)
+    elif hasattr(made, "__enter__"):
+        entered = stack.enter_context(made)
+    else:
+        entered, close = made, getattr(made, "aclose", None) or getattr(made, "close", list)
+        (stack.push_async_callback if inspect.iscoroutinefunction(close) else stack.callback)(close)
+    return made if entered is None else entered
+
+
+faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
+with tempfile.TemporaryDirectory() as folder:
+    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
+    try:
+        asyncio.run(steps(path))
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+os._exit(status)  # without waiting for any thread that the subject has left
