@@ -89,7 +89,7 @@ def _assemble(saved: Replay, target: str, statements: Statements, message: str) 
     imports = sorted((line for name, line in _IMPORTS.items() if name in used), key=_import_order)
     theirs = sorted(line for line in statements.imports if line.split()[-1] in used)
     usage = "Run it from the project's root. It exits 1 while the fault is there."
-    heading = f"{saved.rule}: {message}.\n{usage}"
+    heading = textwrap.fill(f"{saved.rule}: {message}.", 96) + f"\n{usage}"
     comment = textwrap.indent(re.sub(r"[^ -~\n]", "?", heading), "# ")
     setting_up = ['sys.path.insert(0, "")', *theirs, loading]
     return "\n".join([comment, "", *imports, "", *setting_up, "", body, ""])

@@ -1,4 +1,5 @@
-# concurrent-calls-serialize: get_tuple, called while iterating, never ended: it waits for something that nothing can bring.
+# concurrent-calls-serialize: get_tuple, called while iterating, never ended: it waits for
+# something that nothing can bring.
 # Run it from the project's root. It exits 1 while the fault is there.
 
 import asyncio
