@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -6,10 +7,16 @@ os.environ |= {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A process that holds the frameworks takes three times as long to fork. So `tests/published`
     is run apart, and the faulty subjects that import one come last."""
     items.sort(key=lambda item: "framework" in item.nodeid or "adk_" in item.nodeid)
+    # A list, and not decorators, because many slow tests are single cases of a generated table.
+    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
+    for item in items:
+        if item.nodeid in slow:
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from tests.faulty.stores import AcceptsAGap
 from tests.verdicts.checks import result
 
 SETTINGS = settings(
-    max_examples=60,
+    max_examples=1000,  # each test ends at its first failure, and draws vary with what is imported
     derandomize=True,
     deadline=None,
     database=None,
@@ -154,10 +154,11 @@ def test_a_stores_machine_checks_the_run_invariants():
             self.writes += 1
             await super().append(run_id, seq, record)
 
-    machine = conformance.machine("store", lambda path: CountsItsWrites(), durability="none")
+    class InRuns(conformance.machine("store", lambda path: CountsItsWrites(), durability="none")):
+        call_and_read_parameters = None  # which would show the fault without any run
 
     with pytest.raises(AssertionError, match="a resume under the same settings was refused"):
-        run_state_machine_as_test(machine, settings=SETTINGS)
+        run_state_machine_as_test(InRuns, settings=SETTINGS)
 
 
 def test_the_machine_has_every_fault():

@@ -92,6 +92,11 @@ class Client(ABC):
     def finish(self) -> None:  # noqa: B027
         """Take a last look, once the steps are played."""
 
+    @property
+    def plainest(self) -> Scenario:
+        """Steps that are known to end, unless the subject's server has stalled."""
+        return ()
+
     def narrator(self, violation: Violation) -> Narrator:
         return Narrator(self.sandbox.backend, violation)
 

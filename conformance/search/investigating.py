@@ -146,7 +146,9 @@ class Investigator:
         sandbox = suspect.setup.sandbox(suspect.sandbox.backend, real_time=real_time)
         seen = suspect.violation  # a timeout may turn out to be a wait that is only advice
         matters = under(seen.rules[0], or_advice=bool(seen.advice) or seen.timed_out)
-        return finding_in(play_again(suspect.setup, sandbox, client, suspect.played, matters))
+        plays = play_again(suspect.setup, sandbox, client, suspect.played, matters)
+        timed_out = any(each.violation and each.violation.timed_out for each in plays)
+        return None if timed_out and _server_has_stalled(suspect) else finding_in(plays)
 
     def _is_the_hosts(self, trail: list[Client], found: Finding) -> bool:
         first, suspect = trail[0], trail[-1]
@@ -198,6 +200,21 @@ class Investigator:
 
 class _ShortEnough(Exception):
     pass
+
+
+def _server_has_stalled(suspect: Client) -> bool:
+    """Whether a new process on a new `path` has to wait too. All searches share the server, and
+    the transaction of a client that another has killed can hold up everybody."""
+    setup = suspect.setup
+    if setup.keeps_files or not setup.durable or not suspect.plainest:
+        return False
+    sandbox = setup.sandbox(suspect.sandbox.backend, real_time=True)
+    sandbox.hasty = True
+    try:
+        type(suspect)(setup, sandbox).play(suspect.plainest)
+        return sandbox.overran
+    finally:
+        sandbox.stop()
 
 
 def _kind(violation: Violation) -> tuple[str, str]:

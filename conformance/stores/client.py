@@ -16,7 +16,7 @@ from conformance.running.setup import Setup
 from conformance.sandbox import scratch
 from conformance.sandbox.guest import close_handle
 from conformance.sandbox.sandbox import Halted, Sandbox
-from conformance.stores import commands, leases, pools
+from conformance.stores import commands, pools
 from conformance.stores.checker import StoreChecker
 from conformance.stores.faults import faults
 from conformance.stores.history import MAIN, PROCESS, Called, Closed, Looked, Opened, Overlapped
@@ -52,12 +52,9 @@ class StoreClient(Client):
         rehearsals = (fault.rehearsal for fault in faults().values())
         return op in (*STEPS, *faults(), *rehearsals, *(each.name for each in setup.spec.ops))
 
-    def play(self, scenario: Scenario) -> Self:
-        in_a_server = self.setup.durable and not self.setup.keeps_files
-        if in_a_server and len(scenario) == 1 and not scenario[0].inner:
-            # If even one plain call hangs, a kill in another search may have stalled the server.
-            self.allow_a_wait(leases.LONGEST, leases.Outwaited())
-        return super().play(scenario)
+    @property
+    def plainest(self) -> Scenario:
+        return self.spec.warm_up[:1]
 
     def perform(self, step: Step) -> None:
         if step.op in faults():

@@ -74,7 +74,7 @@ def test_the_gate_stops_a_store_that_begins_to_lose_writes(redis):
 def test_a_machine_breaks_connections(redis):
     machine = conformance.machine(SwallowsAFailedWrite, server=redis.url, backends=["asyncio"])
     once = settings(
-        derandomize=True, database=None, deadline=None, phases=[Phase.generate], max_examples=200
+        derandomize=True, database=None, deadline=None, phases=[Phase.generate], max_examples=1000
     )
 
     with pytest.raises(AssertionError, match="survives-lost-connection"):

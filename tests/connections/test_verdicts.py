@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -11,8 +12,10 @@ import pytest
 from conformance.checking import check as checking
 from conformance.core.scenario import step
 from conformance.core.subject import Subject
+from conformance.search.investigating import Investigator
 from conformance.search.replays import Replay
 from conformance.stores import leases
+from conformance.stores.client import StoreClient
 from reference_impls.stores.postgres import PostgresStore
 from tests.correct.redis_sessions import RaisingSession, RetryingSession
 from tests.scratch_servers import ScratchPostgres, ScratchRedis
@@ -128,7 +131,7 @@ def test_advice_does_not_hide_a_violation_in_a_replay(redis):
 
 
 def test_waiting_out_a_stall_is_no_hang(redis, monkeypatch):
-    monkeypatch.setattr("conformance.running.setup._GRACE", 0)
+    monkeypatch.setattr("conformance.running.setup.GRACE", 0)
     monkeypatch.setattr("conformance.stores.connections._BACKOFF_SECONDS", 0)
     monkeypatch.setattr("conformance.running.client.Client.most_replays", 1)
     monkeypatch.setattr(RaisingSession, "timeout", None)
@@ -157,3 +160,24 @@ def test_a_lock_that_outlives_a_kill_is_a_hang_only_if_it_does_not_expire(
 
     assert report.results[0].verdict == verdict
     assert bool(report.advice) == (verdict == "holds")
+
+
+def test_a_hang_while_the_whole_server_stalls_is_no_violation(redis, monkeypatch, tmp_path):
+    class Session(RaisingSession):
+        async def pop_item(self):
+            (tmp_path / "stalled").touch()  # as another search's kill might bring about
+            return await super().pop_item()
+
+        async def command(self, *words):
+            while (tmp_path / "stalled").exists():
+                time.sleep(0.05)
+            return await super().command(*words)
+
+    monkeypatch.setattr("conformance.running.setup.GRACE", 0)
+    job = checking.Job(Subject(partial(Session, server=redis.url), backends=["asyncio"]), "")
+    with checking.prepared(job) as (setup, _):
+        sandbox, investigator = setup.sandbox("asyncio"), Investigator([])
+        investigator.investigate(StoreClient(setup, sandbox).play([step("pop_item")]))
+        sandbox.stop()
+
+    assert not investigator.findings and "no-hang" in investigator.doubts

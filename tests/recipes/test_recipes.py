@@ -190,7 +190,7 @@ def test_the_machine_finds_a_fault():
 
     with pytest.raises(AssertionError, match="a raising observer ends the run"):
         machine = conformance.machine("recipe", faulty.LetsTheObserverRaise)
-        run_state_machine_as_test(machine, settings=settings)
+        run_state_machine_as_test(machine, settings=hypothesis.settings(settings, max_examples=200))
 
 
 def test_a_suite_that_cannot_fork_does_not_kill_pytest(tmp_path):

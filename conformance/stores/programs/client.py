@@ -8,7 +8,7 @@ from typing import Any
 
 from conformance.core import signs
 from conformance.core.history import Checker, Entry, Narrator, Restarted
-from conformance.core.scenario import Step, step
+from conformance.core.scenario import Scenario, Step, step
 from conformance.core.tracebacks import Raised
 from conformance.core.values import contrast, difference, same
 from conformance.core.violations import Breaches, Violation
@@ -102,6 +102,10 @@ class ProgramClient(Client):
         program = program_of(setup.spec)
         scripted = (each.op for tour in program.tours(setup.spec) for each in tour)
         return op in ("reopen", *program.actions(setup.spec), *scripted)
+
+    @property
+    def plainest(self) -> Scenario:
+        return [step("look")]
 
     def perform(self, step: Step) -> None:
         if step.op == "reopen":
