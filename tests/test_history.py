@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from conformance.core.scenario import step
+from conformance.core.values import contrast
 from conformance.injection.kill import Killed
 from conformance.protocols.store import StoreSpec
 from conformance.seams import RunFinished, StopReason
@@ -78,3 +79,10 @@ def test_a_lazy_import_inside_a_call_is_no_fault(monkeypatch):
     from lazy_store import Store
 
     assert violated(results(Store, "loop-stays-free", "no-leaks")) == []
+
+
+def test_a_wrong_order_is_shown_whole_and_named():
+    got, wanted = contrast({"writes": [[1, "x"], [3, "y"]]}, {"writes": [[3, "y"], [1, "x"]]})
+
+    assert got == "[[1, 'x'], [3, 'y']]  (the right items, in another order)   at ['writes']"
+    assert wanted == "[[3, 'y'], [1, 'x']]"

@@ -75,10 +75,11 @@ def same(got: Any, wanted: Any) -> bool:
     return difference(got, wanted) is None
 
 
-def difference(got: Any, wanted: Any) -> tuple[str, Any, Any] | None:
+def difference(got: Any, wanted: Any, *, whole_orders: bool = False) -> tuple[str, Any, Any] | None:
     """The path to the first place where two values differ, and what each has there.
 
     Stricter than `==`, since 1, 1.0 and True are three values, and kinder, since NaN is NaN.
+    With `whole_orders` it stops at a list that has the right items in another order.
     """
     cls = type(wanted)
     if isinstance(got, str) and isinstance(wanted, str):
@@ -100,14 +101,22 @@ def difference(got: Any, wanted: Any) -> tuple[str, Any, Any] | None:
     for place, one, other in zip(places, ones, others, strict=False):
         if one is other or (type(one) is type(other) is str and one == other):
             continue  # most parts, and not worth a call
-        if found := difference(one, other):
+        if found := difference(one, other, whole_orders=whole_orders):
+            if whole_orders and _is_reordered(got, wanted):
+                return "", got, wanted
             return template.format(place) + found[0], found[1], found[2]
     return None
 
 
+def _is_reordered(got: Any, wanted: Any) -> bool:
+    are_lists = type(got) is type(wanted) is list
+    return are_lists and got != wanted and sorted(map(repr, got)) == sorted(map(repr, wanted))
+
+
 def contrast(got: Any, wanted: Any) -> tuple[str, str]:
     """Got and wanted as two short texts that show where they part."""
-    path, got, wanted = difference(got, wanted) or ("", got, wanted)
+    path, got, wanted = difference(got, wanted, whole_orders=True) or ("", got, wanted)
+    note = "  (the right items, in another order)" * _is_reordered(got, wanted)
     if isinstance(got, str) and isinstance(wanted, str) and max(len(got), len(wanted)) > 60:
         got, wanted = hidden(got), hidden(wanted)  # before a password can be cut in two
         pairs = enumerate(zip(got, wanted, strict=False))
@@ -116,7 +125,7 @@ def contrast(got: Any, wanted: Any) -> tuple[str, str]:
         path += f"[{start}:{start + 40}]"
         got, wanted = got[start : start + 40], wanted[start : start + 40]
     place = f"   at {path if len(path) < 90 else path[:60] + '...'}" if path else ""
-    return _sized(got) + place, _sized(wanted)
+    return _sized(got) + note + place, _sized(wanted)
 
 
 def scribble(value: Any, depth: int = 0) -> None:

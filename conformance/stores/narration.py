@@ -115,8 +115,9 @@ class StoreNarrator(Narrator):
         if read.outcome is UNKNOWN or isinstance(read.outcome, Raised | Refused):
             return ""
         nothing = self.spec.apply(self.spec.empty(), read.call)[1]
-        answer = show(self.spec.comparable(read.call, read.outcome, nothing)[0])
-        return f"gives {answer}" if len(answer) <= _LONGEST_ANSWER else ""
+        answer, _ = self.spec.comparable(read.call, read.outcome, nothing)
+        is_telling = type(answer) is not str and len(show(answer)) <= _LONGEST_ANSWER
+        return f"gives {show(answer)}" if is_telling else ""
 
     def source_of(self, call: Call, handle: str = MAIN) -> str:
         return f"{self.name_of(handle)}.{self.spec.describe(call)}"

@@ -20,7 +20,6 @@ from conformance.stores.client import StoreClient
 from conformance.stores.spec import Serials
 
 UNFAULTED = (
-    "machine",
     "a long log",
     "values",
     "ids",
@@ -113,8 +112,8 @@ def kill_points(setup, count, *, new_interpreter):
     return count
 
 
-def checked_calls(setup, jobs):
-    return explore(setup, UNFAULTED, jobs).exercised["no-hang"]
+def checked_calls(setup, jobs, searches=UNFAULTED):
+    return explore(setup, searches, jobs).exercised["no-hang"]
 
 
 def power_loss_states(setup, jobs):
@@ -137,6 +136,10 @@ def main():
         for jobs in (1, workers.default_width()):
             kit = rate(checked_calls, setup, jobs)
             print(f"checked calls/s, {jobs} job(s): {kit:,.0f}, {kit / plain:.1f}x")
+        faulted = rate(checked_calls, setup, 1, ["machine"])
+        print(
+            f"checked calls/s, the machine with its faults: {faulted:,.0f}, {faulted / plain:.1f}x"
+        )
 
 
 if __name__ == "__main__":
