@@ -25,7 +25,7 @@ from conformance.stores.plans import Planned
 from conformance.stores.spec import Call, Refused, Spec
 from conformance.stores.states import UNKNOWN, PossibleStates, Seen
 
-_ORDERS_TOLD = 4
+_ORDERS_TOLD = _STATES_TOLD = 4
 
 
 class StoreChecker(Checker):
@@ -183,11 +183,14 @@ class StoreChecker(Checker):
         pairs = [self.spec.comparable(call, got, answer) for answer in answers]
         pairs.sort(key=_agreement, reverse=True)  # the state that comes closest is the telling one
         got_text, wanted_text = contrast(*pairs[0])
-        shown = dict.fromkeys(show(wanted)[:160] for _, wanted in pairs)
-        if others := list(shown)[1:]:
-            wanted_text += (
-                f" (or, if a write that gave no answer went the other way, {' or '.join(others)})"
-            )
+        others = dict.fromkeys(contrast(*pair) for pair in pairs)
+        alternatives = [
+            wanted if found == got_text else f"{wanted} in place of {' '.join(found.split())}"
+            for found, wanted in list(others)[1:_STATES_TOLD]
+        ]
+        if alternatives:
+            otherwise = "if a write that gave no answer went the other way"
+            wanted_text += f" (or, {otherwise}, {' or '.join(alternatives)})"
         message = f"{call.op} {'broke the sequence' if misnumbered else 'gave a wrong answer'}"
         rules = self._blame(paged=call.paged, misnumbered=misnumbered)
         sign, harm = signs.of_answer(*pairs[0])
