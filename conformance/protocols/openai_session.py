@@ -25,12 +25,13 @@ Histories = Mapping[str, tuple[Item, ...]]
 Opener = Callable[..., AbstractAsyncContextManager[Any]]
 
 _ALL = 100_000
+_ITEMS = ("user", "assistant", "call", "output", "reasoning", "same-again", "same-id")
 _OPS = (
     Op(
         "add_items",
         {
             "count": (2, 1, 0, 12),  # a turn is saved in one call, so the plainest is a batch
-            "item": ("user", "assistant", "call", "output", "reasoning", "same-again", "same-id"),
+            "item": _ITEMS,
         },
         writes=True,
         takes_value=True,
@@ -40,6 +41,15 @@ _OPS = (
     Op("clear_session", writes=True, overwrites=True),
     Op("get_items", {"limit": (None, 1, 0, 2, 3, 11, 100, 1000)}),
 )
+
+_ADD = step("add_items")
+_LONG_BATCH = _ADD.but(count=105)  # as compaction writes: more than a back end may take at once
+_HARD_CASES = {
+    "reads-match-writes": ((_ADD, _LONG_BATCH),),
+    "values-round-trip": (tuple(_ADD.but(item=each, value="past-64k") for each in _ITEMS),),
+    "failed-write-is-atomic": ((_ADD, _LONG_BATCH.but(value=pools.UNSTORABLE)),),
+    "survives-kill": tuple((_ADD, step("kill", _LONG_BATCH, changes=n)) for n in (1, 2)),
+}
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,10 @@ class OpenAISessionSpec(Spec[Histories]):
     @property
     def contenders(self) -> Sequence[Step]:
         return step("add_items"), step("pop_item")
+
+    @property
+    def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
+        return _HARD_CASES
 
     @property
     def newest_page(self) -> Step:
@@ -154,7 +168,8 @@ class OpenAISessionSpec(Spec[Histories]):
         made = source(call.op, **call.args)
         if items := call.args.get("items"):
             shown = show(items[-1])
-            made = f"add_items([{'..., ' * (len(items) > 1)}{shown}])"
+            others = f"<{len(items) - 1} more>, " * (len(items) > 1)
+            made = f"add_items([{others}{shown}])"
             if len(items) == 2 and len(shown) < 45:
                 made = source(call.op, items)
         return f"get({show(call.key)}).{made}"

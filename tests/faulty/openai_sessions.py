@@ -69,3 +69,10 @@ class ForgetsToSaveAPop(ListSession):
     async def clear_session(self):
         self.file.unlink(missing_ok=True)
         await super().clear_session()
+
+
+@faulty("failed-write-is-atomic", durability="none")
+class SavesABatchInChunks(ListSession):
+    async def add_items(self, items):
+        for start in range(0, len(items), 25):
+            await super().add_items(items[start : start + 25])
