@@ -1,4 +1,4 @@
-"""pydantic-ai step stores: the harness' in-memory one, each time with one method gone wrong."""
+"""pydantic-ai step stores: the harness' own, each time with one method gone wrong."""
 
 from tests.faulty import faulty
 from tests.faulty.patching import patched
@@ -54,3 +54,26 @@ def drops_one_of_two_filters(path):
         return await list_them(conversation_id=conversation_id)
 
     return store_with(list_runs=list_runs)
+
+
+@faulty("reads-match-writes", durability="none")
+def sorts_runs_by_the_text_of_their_times(path):
+    async def list_runs(store, list_them, **filters):
+        return sorted(await list_them(**filters), key=lambda run: run.started_at.isoformat())
+
+    return store_with(list_runs=list_runs)
+
+
+@faulty("survives-full-disk")
+def takes_a_key_as_used_before_its_event_is_stored(path):
+    from pydantic_ai_harness.step_persistence import SqliteStepStore
+
+    used = set()
+
+    async def append_event(store, append, event):
+        key = event.run_id, event.idempotency_key
+        if event.idempotency_key is None or key not in used:
+            used.add(key)
+            await append(event)
+
+    return patched(SqliteStepStore(database=path / "db.sqlite"), append_event=append_event)

@@ -19,8 +19,9 @@ from conformance.protocols.step_store.model import Run, Runs
 from conformance.stores import pools
 from conformance.stores.commands import LentCaller
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
-from conformance.stores.summaries import count
+from conformance.stores.summaries import count, listing
 
+_RUNS_TOLD = 8
 _SHOWN = ("run_id", "tool_call_id", "status", "state", "parent_run_id", "conversation_id")
 
 
@@ -57,6 +58,12 @@ class StepStoreSpec(Spec[Runs]):
     @property
     def contenders(self) -> Sequence[Step]:
         return step("append_event"), step("append_event", keyed="repeated"), step("save_snapshot")
+
+    @property
+    def rivals(self) -> Sequence[tuple[Step, Step]]:
+        """Tools that are called in parallel begin together."""
+        begin = step("record_tool_effect", call="new")
+        return ((begin, begin),)
 
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
@@ -104,6 +111,8 @@ class StepStoreSpec(Spec[Runs]):
         if isinstance(got, list) and isinstance(wanted, list):
             if len(got) != len(wanted):
                 return count(got, "record"), count(wanted, "record")
+            if call.op == "list_runs" and _ids(got) != _ids(wanted) and len(got) <= _RUNS_TOLD:
+                return listing("runs", _ids(got)), listing("runs", _ids(wanted))
             if call.op == "list_unresolved_tool_effects":
                 return _by_call(got), _by_call(wanted)
         if call.op == "latest_snapshot":
@@ -118,6 +127,8 @@ class StepStoreSpec(Spec[Runs]):
             return source(call.op, **call.args)
         fields = [f"{name}={show(record[name])}" for name in _SHOWN if name in record]
         fields += [f"{n}=t{record[n]:+}" for n in ("timestamp", "started_at") if n in record]
+        if "utc_offset" in call.args:
+            fields[-1] += f" in UTC{call.args['utc_offset']:+}"
         if "step_index" in record:
             fields.append(f"idempotency_key={record.get('idempotency_key')!r}")
         return f"{call.op}({', '.join(fields)}{_describe_contents(record)})"
@@ -127,6 +138,10 @@ class StepStoreSpec(Spec[Runs]):
 
     def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
         return promises.advice_on_step_store(steps)
+
+
+def _ids(runs: list[Any]) -> list[Any]:
+    return [run.get("run_id") for run in runs]
 
 
 def _by_call(effects: list[Any]) -> list[Any]:

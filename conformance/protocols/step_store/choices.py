@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from conformance.core.scenario import step
@@ -38,7 +39,8 @@ OPS = (
     ),
     Op(
         "record_tool_effect",
-        {"call": ("new", "last", "first"), "status": ("started", "completed", "failed")},
+        # The plainest replaces a record, if there is one, so that a fault has something to lose.
+        {"call": ("last", "new", "first"), "status": ("started", "completed", "failed")},
         writes=True,
         takes_value=True,
         overwrites=True,
@@ -54,7 +56,11 @@ OPS = (
     Op("list_runs", {"children": (False, True), "conversation": (None, "c1", "c10", "c")}),
 )
 
-_SAVE, _EFFECT = step("save_snapshot"), step("record_tool_effect")
+_EVENT, _SAVE, _CHILD = step("append_event"), step("save_snapshot"), step("register_run")
+_EFFECT = step("record_tool_effect", call="new")
+_FINISH = _EFFECT.but(call="last", status="completed")
+_MANY = 105  # past a page
+_AGAIN = step("retry", which=-1)  # as a durable run does after a failure, with the same key
 HARD_CASES = {
     "reads-match-writes": (
         (step("repeat", _SAVE, times=12), step("look"), step("retry", which=1)),
@@ -63,7 +69,24 @@ HARD_CASES = {
         (_SAVE.but(keyed="none"), _SAVE.but(keyed="none")),
         (step("repeat", step("append_event", keyed="none"), times=2),),
         (_EFFECT, _EFFECT, _EFFECT.but(call="first", status="failed"), _EFFECT.but(call="first")),
-    )
+        (_CHILD, _CHILD.but(utc_offset=-5), _CHILD.but(utc_offset=9)),
+        (step("repeat", _EVENT, times=_MANY), step("retry")),
+        (step("repeat", _EFFECT, times=_MANY),),
+        (step("repeat", _CHILD, times=_MANY), step("look"), step("list_runs", conversation="c1")),
+    ),
+    "survives-kill": (
+        *(
+            (write, step("kill", write, changes=changes), _AGAIN)
+            for write, changes in product((_EVENT, _SAVE), (1, 2))
+        ),
+        *(
+            (_EFFECT, step("kill", write, changes=changes))
+            for write, changes in product((_EFFECT, _FINISH), (1, 2))
+        ),
+    ),
+    "survives-full-disk": tuple(
+        (write, step("full_disk", write, file=99), _AGAIN) for write in (_EVENT, _SAVE)
+    ),
 }
 
 
@@ -88,7 +111,8 @@ class Plan:
             return [self._read(op)]
         # A run registers before it writes, so a store may count on that.
         first = [] if self.run.record else [self._registration()]
-        return [*first, Call(op, self.key, {"record": _set_only(writes[op]())})]
+        args = {"record": _set_only(writes[op]()), "utc_offset": self.args.get("utc_offset")}
+        return [*first, Call(op, self.key, _set_only(args))]
 
     def _read(self, op: str) -> Call:
         query: dict[str, Any] = {"run_id": self.key}
@@ -169,16 +193,21 @@ class Plan:
         return [*whole_turns, *turn[: 2 if self.args["state"] == "interrupted" else 3]]
 
     def _effect(self) -> Record:
+        """A later record of a call keeps its start and its key, as in the harness."""
         number, status = self.serials.next("effect", self.key), self.args["status"]
+        call_id = self._known_call() or f"call_{number}"
+        prior = self.run.effects.get(call_id, {})
+        begins = not prior or (status == "started" and prior["status"] != "started")
+        # The tool's own key for its effect, which is no reason to drop a record.
+        key = "issue-7::label" if self.args["call"] != "first" else None
         return {
             "run_id": self.key,
-            "tool_call_id": self._known_call() or f"call_{number}",
+            "tool_call_id": call_id,
             "tool_name": "tool",
             "status": status,
-            "started_at": self._now(),
+            "started_at": prior.get("started_at") or self._now(),
             "ended_at": None if status == "started" else self._now(),
-            # The tool's own key for its effect, which is no reason to drop a record.
-            "idempotency_key": "issue-7::label" if self.args["call"] != "first" else None,
+            "idempotency_key": key if begins else key or prior.get("idempotency_key"),
             "effect_summary": pools.text_for(self.args["value"], number),
         }
 

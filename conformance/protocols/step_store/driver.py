@@ -1,6 +1,6 @@
 """Makes the calls, with the harness' own types. It is imported once its version is known to fit."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from pydantic_ai import messages
@@ -43,15 +43,15 @@ async def perform(store: Any, call: Call, caller: Caller) -> Any:
         return [*map(_view, found)] if isinstance(found, list | tuple) else found and _view(found)
     if "unless_there" in call.args and await store.get_run(run_id=call.key):
         return None  # as `StepPersistence` does, when an earlier try may have landed
-    record = _native(_RECORDS[call.op], call.args["record"])
+    record = _native(_RECORDS[call.op], call.args["record"], call.args.get("utc_offset", 0))
     await method(record if call.op == "append_event" else caller.owns(record))
     return None
 
 
-def _native(cls: type, record: Record) -> Any:
-    fields = dict(record)
+def _native(cls: type, record: Record, utc_offset: int) -> Any:
+    fields, zone = dict(record), timezone(timedelta(hours=utc_offset))
     for name in fields.keys() & _TIMES:
-        fields[name] = _EPOCH + timedelta(seconds=fields[name])
+        fields[name] = (_EPOCH + timedelta(seconds=fields[name])).astimezone(zone)
     if "messages" in fields:
         fields["messages"] = [*map(_message, fields["messages"])]
     return cls(**fields)
