@@ -71,3 +71,36 @@ def joins_the_user_and_the_session_with_a_colon(path):
         return await create(app_name=app_name, user_id=user_id, session_id=session_id, **more)
 
     return service_with(create_session=create_session)
+
+
+@faulty("reads-match-writes", durability="none")
+def takes_temperature_for_temp_state(path):
+    async def append_event(service, append, session, event):
+        event = await append(session, event)
+        stored = service.sessions[session.app_name][session.user_id][session.id]
+        stored.state = {k: v for k, v in stored.state.items() if not k.startswith("temp")}
+        return event
+
+    return service_with(append_event=append_event)
+
+
+@faulty("reads-match-writes", durability="none")
+def lists_in_the_order_of_creation(path):
+    async def append_event(service, append, session, event):
+        stored = service.sessions[session.app_name][session.user_id][session.id]
+        created = stored.last_update_time
+        event = await append(session, event)
+        stored.last_update_time = created
+        return event
+
+    return service_with(append_event=append_event)
+
+
+@faulty("reads-match-writes", durability="none")
+def lists_only_the_first_page(path):
+    async def list_sessions(service, list_them, **owner):
+        response = await list_them(**owner)
+        del response.sessions[100:]
+        return response
+
+    return service_with(list_sessions=list_sessions)

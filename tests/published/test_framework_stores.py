@@ -1,7 +1,9 @@
 """The stores of the OpenAI Agents SDK, ADK and pydantic-ai, from a bare factory."""
 
 import asyncio
+import sqlite3
 import sys
+from dataclasses import replace
 
 import pytest
 from agents import SessionSettings, SQLiteSession
@@ -13,6 +15,7 @@ from tests.commands import shell
 from tests.correct.adk_service import CountingService
 from tests.faulty.adk_services import service_with
 from tests.faulty.openai_sessions import ListSession
+from tests.faulty.step_stores import store_with
 from tests.published import adk, openai_agents, pydantic_harness
 
 
@@ -107,6 +110,41 @@ def test_a_session_factory_may_refuse_an_odd_id():
         return ListSession(path, session_id)
 
     assert check(choosy, "ids-stay-apart", durability="none")["ids-stay-apart"].verdict == "holds"
+
+
+def test_a_service_may_refuse_an_odd_user():
+    async def create_session(service, create, **address):
+        if "/" in address["user_id"]:
+            raise ValueError("no slashes")
+        return await create(**address)
+
+    def choosy(path):
+        return service_with(create_session=create_session)
+
+    assert check(choosy, "ids-stay-apart", durability="none")["ids-stay-apart"].verdict == "holds"
+
+
+def test_an_append_to_a_deleted_session_may_raise_anything():
+    async def append_event(service, append, session, event):
+        if session.id not in service.sessions[session.app_name][session.user_id]:
+            raise sqlite3.IntegrityError("FOREIGN KEY constraint failed")
+        return await append(session, event)
+
+    def constrained(path):
+        return service_with(append_event=append_event)
+
+    assert not not_passed(check(constrained, "reads-match-writes", durability="none"))
+
+
+def test_a_step_store_may_keep_the_first_start_of_a_call():
+    async def record_tool_effect(store, record_it, record):
+        first = await store.get_tool_effect(run_id=record.run_id, tool_call_id=record.tool_call_id)
+        await record_it(replace(record, started_at=(first or record).started_at))
+
+    def upserting(path):
+        return store_with(record_tool_effect=record_tool_effect)
+
+    assert not not_passed(check(upserting, "reads-match-writes", durability="none"))
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,11 @@ from conformance.protocols.adk_session import choices, model
 from conformance.protocols.adk_session.model import Service
 from conformance.stores.commands import LentCaller
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
-from conformance.stores.summaries import listing
+from conformance.stores.summaries import count, listing
 
 _DAY = 86_400
 _COPY = "session.state"
+_SESSIONS_TOLD = 4
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ class AdkSessionSpec(Spec[Service]):
 
     def comparable(self, call: Call, got: Any, wanted: Any) -> tuple[Any, Any]:
         if call.op == "list_sessions":
+            if len(got) != len(wanted) and len(wanted) > _SESSIONS_TOLD:
+                return count(got, "session"), count(wanted, "session")
             return sorted(each[:3] for each in got), sorted(wanted)
         if wanted == model.GONE:  # how a service says so is open; a look shows what it stored
             return wanted, wanted
@@ -131,7 +134,11 @@ class AdkSessionSpec(Spec[Service]):
     def witness(self, memory: dict[Any, Any], call: Call, got: Any) -> str | None:
         judged = call.op == "list_sessions" and self.sorts_listings
         times = [each[3] for each in got] if judged else []
-        return None if times == sorted(times) else "the sessions are not listed oldest first"
+        if times != sorted(times):
+            return "the sessions are not listed oldest first"
+        if times and "newest" in call.args and [call.key, times[-1]] not in [s[2:] for s in got]:
+            return "the session that was last appended to is not listed as the newest"
+        return None
 
     def describe(self, call: Call) -> str:
         args = dict(call.args)
@@ -139,7 +146,7 @@ class AdkSessionSpec(Spec[Service]):
             events = ", ".join(map(_describe_event, args["events"]))
             return f"{call.op}({args['copy']}, {events if call.op[-1] != 's' else f'[{events}]'})"
         named = call.op not in ("list_sessions", "get_user_state") and "unnamed" not in args
-        address = [*args["owner"], *[call.key] * named]
+        address = [*args["owner"], *[model.address_of(call)[2]] * named]
         shown = ("state", "num_recent_events", "after_timestamp")
         line = source(call.op, *address, **{n: args[n] for n in shown if args.get(n) is not None})
         return f"{line}  # as {args['into']}" if "into" in args else line

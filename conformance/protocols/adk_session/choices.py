@@ -43,16 +43,24 @@ OPS = (
 )
 
 _APPEND, _CREATE = step("append_event"), step("create_session")
+# Names that a careless test for a scope, or a path into a document, would take apart.
+_NAMES = ("user:user:score", "app:page:size", "username", "apples", "temperature", "a:b", "a.b")
+_USERS = ("ann", "Ann", "a.b@c.org", "a_b@c.org", "a_b_c_org", "1", "01")
 HARD_CASES = {
     "reads-match-writes": (
         (step("create_session", unnamed=True),),
         (_APPEND, _APPEND.but(delta="dict"), _APPEND.but(delta="dict")),
         (*(_CREATE.but(owner=n) for n in _OWNER), _APPEND, step("list_sessions", users="all")),
-        (_CREATE, _CREATE.but(key="b"), _APPEND, step("list_sessions")),
+        (_CREATE, _CREATE.but(key="b"), step("list_sessions", after_an_append=True)),
+        (step("repeat", _CREATE.but(numbered=True), times=105), step("list_sessions")),
+        tuple(_APPEND.but(state_key=name) for name in _NAMES),
         (_APPEND, step("delete_session"), _CREATE),
         (_APPEND, _APPEND.but(meanwhile="delete")),
         (_APPEND, _APPEND.but(stamp="tied")),
         (_APPEND, _APPEND.but(stamp="earlier")),
+    ),
+    "ids-stay-apart": (
+        tuple(each.but(user=user) for each in (_APPEND, step("list_sessions")) for user in _USERS),
     ),
     "concurrent-calls-serialize": (
         (_APPEND, _APPEND.but(meanwhile="later"), step("look"), _APPEND),
@@ -81,18 +89,26 @@ class Plan:
                 return self._append(op)
             case "create_session" if self.args.get("unnamed"):
                 return [self._call(op, unnamed=True)]
+            case "create_session" if self.args.get("numbered"):
+                return [self._create(None, session_id=f"n{self.serials.next('numbered')}")]
             case "create_session":
                 return [self._create(_delta(self.args, self.serials.next("event")) or None)]
             case "get_session":
                 config = {"num_recent_events": self.args["recent"], "after_timestamp": self._since}
                 config = {name: value for name, value in config.items() if value is not None}
                 return [replace(self._call(op, **config), paged=bool(config))]
+            case "list_sessions" if self.args.get("after_an_append"):
+                return [*self._append("append_event"), self._call(op, newest=True)]
             case "list_sessions" if self.args["users"] == "all":
                 return [self._call(op, owner=(self.owner[0], None))]
         return [self._call(op)]
 
     def _call(self, op: str, **args: Any) -> Call:
-        return Call(op, self.args["key"], {"owner": self.owner, **args})
+        call = Call(op, self.args["key"], {"owner": self.owner, **args})
+        if self.owner in OWNERS:
+            return call
+        odd = not self.stored and not all(map(pools.must_accept_id, self.owner))
+        return replace(call, tests="ids-stay-apart", unusual=odd)
 
     def _create(self, state: Any, **args: Any) -> Call:
         revision = f"created {self.serials.next('session')}"
@@ -142,6 +158,8 @@ class Plan:
 
 def _delta(args: Mapping[str, Any], number: int) -> dict[str, Any]:
     value = args.get("value", number)
+    if "state_key" in args:
+        return {args["state_key"]: value}
     deltas: dict[str, dict[str, Any]] = {
         "every-scope": {"x": value, "user:x": -number, "app:y": number},
         "own": {"y": value},

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +59,7 @@ class Driver:
     async def _perform(self, call: Call, caller: Caller, epoch: float) -> Any:
         args, service = call.args, self.service
         owner = dict(zip(("app_name", "user_id"), args["owner"], strict=True))
-        address = {**owner, "session_id": call.key}
+        address = {**owner, "session_id": model.address_of(call)[2]}
         match call.op:
             case "create_session" if "unnamed" in args:
                 return await self._create_unnamed(owner)
@@ -101,9 +102,9 @@ class Driver:
                 await self.service.append_event(session, *events)
             if flush := getattr(self.service, "flush_session", None):
                 await flush(**address)  # until then, a buffering service has promised nothing
-        except (ValueError, LookupError) as error:
+        except Exception as error:
             # ADK does not say what an append to a deleted session raises.
-            if not _refusal_in(error) and not await self.service.get_session(**address):
+            if not _refusal_in(error) and await self._is_gone(address):
                 return model.GONE
             raise
         # A service may also bring the copy up to date, so only our own changes are looked for.
@@ -112,6 +113,11 @@ class Driver:
             "session.events": [_short(e.id) for e in session.events[had:] if e.id in ours],
             "session.state": {key: session.state[key] for key in changed if key in session.state},
         }
+
+    async def _is_gone(self, address: Mapping[str, str]) -> bool:
+        with suppress(Exception):  # which would hide the error that matters
+            return await self.service.get_session(**address) is None
+        return False
 
     async def _create_unnamed(self, owner: Mapping[str, str]) -> dict[str, bool]:
         ids = [(await self.service.create_session(**owner)).id for _ in range(2)]

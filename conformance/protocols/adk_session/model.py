@@ -54,7 +54,7 @@ def lasting(delta: Mapping[str, Any]) -> dict[str, Any]:
 
 def address_of(call: Call) -> Address:
     app, user = call.args["owner"]
-    return app, user, call.key
+    return app, user, call.args.get("session_id", call.key)
 
 
 def apply(service: Service, call: Call, *, fences: bool) -> tuple[Service, Any]:
