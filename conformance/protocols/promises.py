@@ -102,5 +102,7 @@ def of_step_store(rule: str, call: Call | None) -> str:
 
 
 def advice_on_step_store(steps: Scenario) -> str | None:
+    if any(step.args.get("utc_offset") for step in steps):
+        return "it takes a time in another zone, and StepPersistence stamps each run in UTC"
     reason = "StepPersistence gives a store its own copy of the messages"
     return reason if _has(steps, "scribble") else None

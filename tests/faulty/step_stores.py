@@ -56,14 +56,6 @@ def drops_one_of_two_filters(path):
     return store_with(list_runs=list_runs)
 
 
-@faulty("reads-match-writes", durability="none")
-def sorts_runs_by_the_text_of_their_times(path):
-    async def list_runs(store, list_them, **filters):
-        return sorted(await list_them(**filters), key=lambda run: run.started_at.isoformat())
-
-    return store_with(list_runs=list_runs)
-
-
 @faulty("survives-full-disk")
 def takes_a_key_as_used_before_its_event_is_stored(path):
     from pydantic_ai_harness.step_persistence import SqliteStepStore

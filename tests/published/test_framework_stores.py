@@ -136,6 +136,20 @@ def test_an_append_to_a_deleted_session_may_raise_anything():
     assert not not_passed(check(constrained, "reads-match-writes", durability="none"))
 
 
+def test_sorting_runs_by_the_text_of_their_times_gets_only_advice():
+    async def list_runs(store, list_them, **filters):
+        return sorted(await list_them(**filters), key=lambda run: run.started_at.isoformat())
+
+    def by_text(path):
+        return store_with(list_runs=list_runs)
+
+    options = {"profile": "quick", "backends": ["asyncio"], "seed": 1, "durability": "none"}
+    report = conformance.check(by_text, rules=["reads-match-writes"], **options)
+
+    assert report.results[0].verdict == Verdict.HOLDS
+    assert [each.counterexample.got[:11] for each in report.advice] == ["runs [child"]
+
+
 def test_a_step_store_may_keep_the_first_start_of_a_call():
     async def record_tool_effect(store, record_it, record):
         first = await store.get_tool_effect(run_id=record.run_id, tool_call_id=record.tool_call_id)
