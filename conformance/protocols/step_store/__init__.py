@@ -62,7 +62,7 @@ class StepStoreSpec(Spec[Runs]):
     @property
     def rivals(self) -> Sequence[tuple[Step, Step]]:
         """Tools that are called in parallel begin together."""
-        begin = step("record_tool_effect", call="new")
+        begin = step("record_tool_effect")
         return ((begin, begin),)
 
     @property

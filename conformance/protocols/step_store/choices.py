@@ -39,8 +39,7 @@ OPS = (
     ),
     Op(
         "record_tool_effect",
-        # The plainest replaces a record, if there is one, so that a fault has something to lose.
-        {"call": ("last", "new", "first"), "status": ("started", "completed", "failed")},
+        {"call": ("new", "last", "first"), "status": ("started", "completed", "failed")},
         writes=True,
         takes_value=True,
         overwrites=True,
@@ -57,7 +56,7 @@ OPS = (
 )
 
 _EVENT, _SAVE, _CHILD = step("append_event"), step("save_snapshot"), step("register_run")
-_EFFECT = step("record_tool_effect", call="new")
+_EFFECT = step("record_tool_effect")
 _FINISH = _EFFECT.but(call="last", status="completed")
 _MANY = 105  # past a page
 _AGAIN = step("retry", which=-1)  # as a durable run does after a failure, with the same key
@@ -84,9 +83,12 @@ HARD_CASES = {
             for write, changes in product((_EFFECT, _FINISH), (1, 2))
         ),
     ),
-    "survives-full-disk": tuple(
-        (write, step("full_disk", write, file=99), _AGAIN) for write in (_EVENT, _SAVE)
+    "survives-full-disk": (
+        *((write, step("full_disk", write, file=99), _AGAIN) for write in (_EVENT, _SAVE)),
+        (_EFFECT, step("full_disk", _FINISH, file=99)),
     ),
+    # A write that replaces a record has something to lose.
+    "cancel-is-atomic": tuple((_EFFECT, step("cancel", _FINISH, at=at)) for at in range(1, 7)),
 }
 
 
