@@ -1,8 +1,8 @@
 """A2A's `TaskStore`. Tasks belong to the user in the call's context.
 
-Left open: the form of a page token, short pages, the order of ties, times finer than a second, and
-whether the store or the handler trims a listed task. Two users never share a task id, since the
-server makes ids unique and a store may rely on that.
+Left open: the form of a page token, short pages, the order of ties, times finer than a second,
+whether the store or the handler trims a listed task, and giving no `total_size`. Two users never
+share a task id, since the server makes ids unique and a store may rely on that.
 """
 
 import builtins
@@ -22,6 +22,7 @@ type User = Literal["ann", "bob"]
 type Context = Literal["c1", "c10"]
 type State = Literal["WORKING", "COMPLETED", "INPUT_REQUIRED"]
 type Second = Literal[10, 20, 5]
+type Turns = Literal[1, 0, 12]  # each adds two messages and an artifact
 
 _MOST_PAGES = 2000
 
@@ -31,10 +32,17 @@ class Tasks:
         self.tasks: dict[str, tuple[User, dict[str, Any]]] = {}
 
     def save(
-        self, task_id: str, text: str, context_id: Context, state: State, at: Second, user: User
+        self,
+        task_id: str,
+        text: str,
+        context_id: Context,
+        state: State,
+        at: Second,
+        user: User,
+        turns: Turns = 1,
     ) -> None:
         assume(task_id and self.tasks.get(task_id, (user,))[0] == user)
-        self.tasks[task_id] = user, _task(task_id, text, context_id, state, at)
+        self.tasks[task_id] = user, _task(task_id, text, context_id, state, at, turns)
 
     def get(self, task_id: str, user: User) -> Any:
         owner, task = self.tasks.get(task_id, (None, None))
@@ -62,16 +70,23 @@ class Tasks:
         )
 
 
-def _task(task_id: str, text: str, context_id: str, state: str, at: int) -> dict[str, Any]:
-    """In the JSON form of the protocol's messages."""
-    message = {"messageId": "m1", "role": "ROLE_USER", "parts": [{"text": text}]}
+def _task(
+    task_id: str, text: str, context_id: str, state: str, at: int, turns: int = 1
+) -> dict[str, Any]:
+    """In the JSON form of the protocol's messages, which has no empty lists."""
+    message = {"role": "ROLE_USER", "parts": [{"text": text}]}
     reply = {"messageId": "m0", "role": "ROLE_AGENT", "parts": [{"raw": "AP8="}, {"text": "?"}]}
+    artifact = {"name": "report", "parts": [{"data": {"v": text}}]}
+    history = reversed(list(enumerate([reply, message] * turns)))  # ids do not give the order
+    lists = {
+        "history": [each | {"messageId": f"m{number}"} for number, each in history],
+        "artifacts": [artifact | {"artifactId": f"r{turns - turn}"} for turn in range(turns)],
+    }
     return {
         "id": task_id,
         "contextId": context_id,
         "status": {"state": f"TASK_STATE_{state}", "timestamp": _time(at), "message": reply},
-        "history": [message, reply],
-        "artifacts": [{"artifactId": "r1", "name": "report", "parts": [{"data": {"v": text}}]}],
+        **(lists if turns else {}),
         "metadata": {"note": text, "nested": {"list": [1.5, True, None]}},
     }
 
@@ -102,18 +117,24 @@ class _Calls:
             "pageSize": asked.get("page_size"),
         }
         tasks: builtins.list[Any] = []
+        totals = []
         for _ in range(_MOST_PAGES):
             page = await self.store.list(_message("ListTasksRequest", request), _context(user))
             if len(page.tasks) > (request["pageSize"] or 100):
                 return f"a page of {len(page.tasks)} tasks"
             tasks += page.tasks
+            totals.append(page.total_size)
             if not page.next_page_token:
                 break
             request["pageToken"] = page.next_page_token
         times = [task.status.timestamp.seconds for task in tasks]
         if any(one < following for one, following in pairwise(times)):
             return "an older task before a later one"
-        return [task.id for task in tasks]
+        ids = [task.id for task in tasks]
+        # Only where no write can come between the count and the page. A store may give no count.
+        if request["pageSize"] and totals[0] not in (0, len(ids)):
+            return {"tasks": ids, "total_size": totals[0]}
+        return ids
 
 
 def _message(name: str, fields: dict[str, Any]) -> Any:

@@ -1,10 +1,11 @@
 """Microsoft Agent Framework's `CheckpointStorage`.
 
 Left open: the order of both listings, and which of several checkpoints with one time is the latest,
-unless one names another as its predecessor. Only JSON is stored, so no type needs registering.
+unless one names another as its predecessor. No type is stored that needs registering.
 """
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from typing import Any, Literal
 
@@ -14,9 +15,11 @@ from conformance.protocols.like.freedoms import any_order, assume, one_of
 from conformance.protocols.like.spec import FrameworkSpec
 from conformance.seams import Json
 
-type Second = Literal[10, 20, 5]
+type Millisecond = Literal[10_000, 10_250, 5_000]
 
+_START = datetime(2026, 1, 2, 3, 4, tzinfo=UTC)
 _MISSING = "raises WorkflowCheckpointException"
+_ITERATIONS = {5_000: 2, 10_000: 3, 10_250: 0}  # a later run of the workflow starts again from 0
 
 
 class Checkpoints:
@@ -28,8 +31,9 @@ class Checkpoints:
         checkpoint_id: str,
         workflow_name: str,
         state: Json,
-        at: Second,
+        at: Millisecond,
         previous: Literal["a", "b"] | None = None,
+        paused: bool = False,
     ) -> str:
         assume(checkpoint_id and previous != checkpoint_id)
         assume(previous is None or previous in self.saved)
@@ -38,7 +42,8 @@ class Checkpoints:
                 (old["workflow_name"], old["previous_checkpoint_id"]) == (workflow_name, previous)
             )
         assume(previous is None or not self.saved[previous]["previous_checkpoint_id"])
-        self.saved[checkpoint_id] = _fields(checkpoint_id, workflow_name, state, at, previous)
+        fields = _fields(checkpoint_id, workflow_name, state, at, previous, paused)
+        self.saved[checkpoint_id] = fields
         return checkpoint_id
 
     def load(self, checkpoint_id: str) -> Any:
@@ -65,20 +70,56 @@ class Checkpoints:
 
 
 def _fields(
-    checkpoint_id: str, workflow_name: str, state: Json, at: int, previous: str | None = None
+    checkpoint_id: str,
+    workflow_name: str,
+    state: Json,
+    at: int,
+    previous: str | None = None,
+    paused: bool = False,
 ) -> dict[str, Any]:
+    """A paused workflow has messages on their way, and a request that awaits its answer."""
+    messages = [{"data": text, "source_id": "draft", "target_id": "review"} for text in "yx"]
+    request = {"request_id": "q1", "source_executor_id": "review", "data": "Send it?"}
     return {
         "workflow_name": workflow_name,
         "graph_signature_hash": "signature",
         "checkpoint_id": checkpoint_id,
         "previous_checkpoint_id": previous,
-        "timestamp": f"2026-01-02T03:04:{at:02}+00:00",
-        "messages": {},
+        "timestamp": (_START + timedelta(milliseconds=at)).isoformat(),
+        "messages": {"draft": messages} if paused else {},
         "state": {"v": state},
-        "pending_request_info_events": {},
-        "iteration_count": at,
-        "metadata": {"superstep": at},
+        "pending_request_info_events": {"q1": request} if paused else {},
+        "iteration_count": _ITERATIONS[at],
+        "metadata": {"superstep": _ITERATIONS[at]},
         "version": "1.0",
+    }
+
+
+def _checkpoint(fields: dict[str, Any]) -> Any:
+    framework = import_module("agent_framework")
+    for sent in fields["messages"].values():
+        sent[:] = [framework.WorkflowMessage(**each) for each in sent]
+    requests = fields["pending_request_info_events"]
+    for name, each in requests.items():
+        requests[name] = framework.WorkflowEvent.request_info(*each.values(), bool)
+    return framework.WorkflowCheckpoint(**fields)
+
+
+def _fields_of(checkpoint: Any) -> Any:
+    def picked(value: Any, *names: str) -> Any:
+        if isinstance(value, dict | str):
+            return f"a {type(value).__name__}, not the framework's class"
+        return {name: getattr(value, name) for name in names}
+
+    return checkpoint.to_dict() | {
+        "messages": {
+            source: [picked(each, "data", "source_id", "target_id") for each in sent]
+            for source, sent in checkpoint.messages.items()
+        },
+        "pending_request_info_events": {
+            name: picked(each, "request_id", "source_executor_id", "data")
+            for name, each in checkpoint.pending_request_info_events.items()
+        },
     }
 
 
@@ -87,12 +128,11 @@ class _Calls:
     storage: Any
 
     async def save(self, **given: Any) -> Any:
-        checkpoint = import_module("agent_framework").WorkflowCheckpoint(**_fields(**given))
-        return await self.storage.save(checkpoint)
+        return await self.storage.save(_checkpoint(_fields(**given)))
 
     async def load(self, checkpoint_id: str) -> Any:
         try:
-            return (await self.storage.load(checkpoint_id)).to_dict()
+            return _fields_of(await self.storage.load(checkpoint_id))
         except import_module("agent_framework.exceptions").WorkflowCheckpointException:
             return _MISSING
 
@@ -101,14 +141,14 @@ class _Calls:
 
     async def list_checkpoints(self, workflow_name: str) -> Any:
         found = await self.storage.list_checkpoints(workflow_name=workflow_name)
-        return [each.to_dict() for each in found]
+        return [_fields_of(each) for each in found]
 
     async def list_checkpoint_ids(self, workflow_name: str) -> Any:
         return await self.storage.list_checkpoint_ids(workflow_name=workflow_name)
 
     async def get_latest(self, workflow_name: str) -> Any:
         latest = await self.storage.get_latest(workflow_name=workflow_name)
-        return latest and latest.to_dict()
+        return latest and _fields_of(latest)
 
 
 class CheckpointsSpec(FrameworkSpec):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal, Self
 
-from conformance.core.scenario import Scenario
+from conformance.core.scenario import Scenario, step
 from conformance.core.violations import Violation
 from conformance.protocols.like.freedoms import any_order, assume
 from conformance.protocols.like.spec import FrameworkSpec
@@ -20,6 +20,9 @@ type Entries = list[tuple[str, Json]]  # a title and any data
 
 _OPTIONAL = ("list_sessions", "list_session_summaries", "delete", "list_subkeys")
 _TIME = "epoch milliseconds"
+# Fields of an entry, and their names in a summary. Appends take turns to set those after the first,
+# so that it shows if one is never folded in.
+_LAST_WINS = (("customTitle", "custom_title"), ("aiTitle", "ai_title"), ("gitBranch", "git_branch"))
 
 
 class Sessions:
@@ -41,12 +44,14 @@ class Sessions:
         _assume_sanitised(project_key, session_id)
         return self.logs.get((project_key, session_id, subpath))
 
-    def list_sessions(self, project_key: str) -> Any:
-        return any_order((session_id, _TIME) for session_id, _ in self._mains(project_key))
+    def list_sessions(self, project_key: str, newest: None = None) -> Any:
+        """Only a hard case names the `newest`, as appends that race may be stamped either way."""
+        mains = self._mains(project_key)
+        assume(newest is None or (mains and newest == max(mains, key=_last_serial)[0]))
+        return any_order((session_id, _TIME) for session_id, _ in mains)
 
     def list_session_summaries(self, project_key: str) -> Any:
-        mains = self._mains(project_key)
-        return any_order((session_id, _TIME, log[-1]["customTitle"]) for session_id, log in mains)
+        return any_order((name, _TIME, _summary(log)) for name, log in self._mains(project_key))
 
     def delete(self, session_id: str, project_key: str, subpath: Subpath = None) -> None:
         _assume_sanitised(project_key, session_id)
@@ -65,6 +70,16 @@ class Sessions:
         return [(key[1], log) for key, log in self.logs.items() if key[::2] == (project_key, None)]
 
 
+def _summary(log: list[dict[str, Any]]) -> dict[str, str]:
+    first = [{"cwd": each["cwd"]} for each in log if each["cwd"]] or [{}]
+    last = {name: each[field] for each in log for field, name in _LAST_WINS if field in each}
+    return first[0] | last
+
+
+def _last_serial(session: tuple[str, list[dict[str, Any]]]) -> str:
+    return str(session[1][-1].get("uuid", ""))[-12:]
+
+
 def _assume_sanitised(*names: str) -> None:
     """The SDK makes both names itself: a UUID, and a folder's path with its punctuation removed."""
     assume(all(name and "/" not in name and name.strip(".") for name in names))
@@ -76,7 +91,10 @@ def _entries(batch: Entries) -> list[dict[str, Any]]:
     for title, data in batch:
         is_new = title[:1] == "v" and title[1:].isdecimal()
         uuid = {"uuid": f"{int(title[:0:-1]):08}-0000-4000-8000-{title[1:]:0>12}"} if is_new else {}
-        made.append({"type": "custom-title", **uuid, "customTitle": title, "data": data})
+        summarised = {"cwd": title, "customTitle": title}
+        if is_new:
+            summarised[_LAST_WINS[1 + int(title[1:]) // 10 % 2][0]] = title
+        made.append({"type": "custom-title", **uuid, **summarised, "data": data})
     return made
 
 
@@ -90,8 +108,12 @@ class _Calls:
     async def load(self, **key: Any) -> Any:
         return await self.store.load(_key(key))
 
-    async def list_sessions(self, project_key: str) -> Any:
-        return [_listed(each) for each in await self.store.list_sessions(project_key)]
+    async def list_sessions(self, project_key: str, newest: str | None = None) -> Any:
+        listing = await self.store.list_sessions(project_key)
+        times = {each["session_id"]: each["mtime"] for each in listing}
+        if newest in times and times[newest] < max(times.values()):
+            return "an older mtime for the session that was last appended to than for another"
+        return [_listed(each) for each in listing]
 
     async def list_session_summaries(self, project_key: str) -> Any:
         listing = (
@@ -103,7 +125,11 @@ class _Calls:
         summaries = await self.store.list_session_summaries(project_key)
         if any(each["mtime"] < times.get(each["session_id"], 0) for each in summaries):
             return "a summary with an older mtime than its session, which the SDK takes for stale"
-        return [(*_listed(each), each["data"].get("custom_title")) for each in summaries]
+        names = {"cwd", *dict(_LAST_WINS).values()}
+        return [
+            (*_listed(each), {name: each["data"][name] for name in names & each["data"].keys()})
+            for each in summaries
+        ]
 
     async def delete(self, **key: Any) -> None:
         await self.store.delete(_key(key))
@@ -146,6 +172,16 @@ class SessionStoreSpec(FrameworkSpec):
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject)
+
+    @property
+    def hard_cases(self) -> dict[str, list[Scenario]]:
+        """`continue_conversation` resumes the session with the greatest mtime."""
+        if "list_sessions" in self.absent:
+            return {}
+        append = step("append()")
+        others = [append.but(key=f"b{number}") for number in range(40)]  # so that the clock moves
+        asking = step("list_sessions()", newest=["a"])
+        return {"reads-match-writes": [[append, *others, append, asking]]}
 
     def why_only_advice(self, violation: Violation, steps: Scenario) -> str | None:
         if violation.rules[0] == "no-aliasing":

@@ -6,7 +6,8 @@ another. `search` and `namespace` are not called, and `list` is always given its
 
 import builtins
 
-from conformance.protocols.like.freedoms import assume
+from conformance.core.scenario import Scenario, step
+from conformance.protocols.like.freedoms import assume, one_of
 from conformance.protocols.like.spec import FrameworkSpec
 
 
@@ -23,7 +24,10 @@ class Storage:
         return self.data.get(key)
 
     def delete(self, key: str) -> None:
-        self._assume_plain(key)
+        if not any(each.startswith(f"{key}/") for each in self.data):
+            self._assume_plain(key)
+        elif one_of([False, True]):  # it may refuse a folder, but not empty it
+            raise Exception(key)
         self.data.pop(key, None)
 
     def list(self, query: str, /) -> builtins.list[str]:
@@ -59,3 +63,7 @@ class StrandsStorageSpec(FrameworkSpec):
 
     def adapt(self, subject: object) -> object:
         return _ByPosition(subject)
+
+    @property
+    def hard_cases(self) -> dict[str, list[Scenario]]:
+        return {"ids-stay-apart": [[step("write()", key="a/b"), step("delete()", key="a")]]}

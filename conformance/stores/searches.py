@@ -47,6 +47,8 @@ def searches(setup: Setup) -> Iterator[Search]:
             yield replace(search, random=True, long=True)
     if setup.budget.thorough and (setup.kind in ("store", "journal") or spec.program):
         yield sweep("a long log", "reads-match-writes paging-is-exact", sweeps.long_log, wave=2)
+    if spec.newcomers:
+        yield sweep("crowds", _BASIC, sequences.crowds, wave=2)
     yield sweep("repeated failures", "failed-write-is-atomic no-hang", wear.failed_writes, wave=2)
     yield sweep("cost", "cost-stays-flat", sweeps.costs, wave=2)
     yield sweep("leaks", "no-leaks", sweeps.resources, wave=2)

@@ -21,6 +21,8 @@ def cycles(searcher: Searcher) -> None:
         most = searcher.budget.sweep // (3 if length == 2 else 8)
         for cycle in searcher.sample(permutations(plain, length), most):
             searcher.play(spec.warm_up[0], *cycle * 3)
+    for scenario in searcher.sample(spec.late_retries, searcher.budget.sweep // 2):
+        searcher.play(*scenario)
 
 
 def play(searcher: Searcher) -> None:
@@ -48,6 +50,16 @@ def play(searcher: Searcher) -> None:
         )
     for times in (3, 12):
         searcher.play(step("repeat", *spec.warm_up, times=times), *every_read)
+
+
+def crowds(searcher: Searcher) -> None:
+    """More names than fit on a page. The client of an object store gets 1,000 at a time."""
+    spec: Spec[Any] = searcher.setup.spec
+    plain_reads = [step(op.name) for op in reads(spec)]
+    for write in spec.newcomers:
+        searcher.play(step("repeat", write, times=105), *plain_reads)
+    if searcher.budget.thorough and searcher.setup.kind != "like":  # a user's model may be slow
+        searcher.play(step("repeat", spec.newcomers[0], times=1030), *plain_reads)
 
 
 def _few(op: Op, name: str, seed: int) -> list[Any]:

@@ -133,8 +133,18 @@ class Spec[State](ABC):
         return self.warm_up[:1]
 
     @property
-    def rivals(self) -> Sequence[tuple[Step, Step]]:
-        """Pairs of writes that are always raced, however small the budget."""
+    def rivals(self) -> Sequence[Scenario]:
+        """Writes of which the last two are always raced, however small the budget."""
+        return ()
+
+    @property
+    def late_retries(self) -> Sequence[Scenario]:
+        """A write, others that act on what it stored, and then the first one again."""
+        return ()
+
+    @property
+    def newcomers(self) -> Sequence[Step]:
+        """Writes that use a new name each time that they are made."""
         return ()
 
     @property

@@ -217,4 +217,6 @@ def aftermaths(spec: Spec[Any], target: Step) -> list[list[Step]]:
     so in one of the two the write comes first."""
     write = spec.warm_up[0]
     again = [step("retry")] if spec.op(target.op).overwrites else []
+    if spec.is_learnt:  # the caller tries again, and may meet what the first try left
+        return [[target, LOOK, write, REOPEN], [LOOK, write, target, REOPEN]]
     return [[write, LOOK, write, REOPEN], [LOOK, *again, write, REOPEN]]

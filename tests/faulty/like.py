@@ -1,6 +1,10 @@
 """Stores of a user's own protocols, each checked against a fake."""
 
+import hashlib
+import os
+
 import anyio
+import anyio.lowlevel
 
 from tests.faulty import faulty
 from tests.like.protocols import Documents, Jobs, Outbox, SqliteDocuments, SqliteJobs, SqliteOutbox
@@ -63,3 +67,93 @@ class CommitsEachMessage(SqliteOutbox):
     def push(self, messages):
         for message in messages:
             self.rows("INSERT INTO outbox VALUES (NULL, ?)", message)
+
+
+class Mail:
+    def __init__(self):
+        self.waiting, self.sent, self.keys = [], [], []
+
+    def post(self, body: bytes, once: str | None = None) -> bool:
+        if once is not None and once in self.keys:
+            return False
+        self.keys.append(once)
+        self.waiting.append((once, body))
+        return True
+
+    def take(self) -> bytes | None:
+        if not self.waiting:
+            return None
+        self.sent.append(self.waiting.pop(0))
+        return self.sent[-1][1]
+
+    def ack(self) -> bool:
+        return bool(self.sent and self.sent.pop())
+
+
+@faulty("reads-match-writes", like=Mail, durability="none", profile="quick")
+class ForgetsTheKeyOnAck(Mail):
+    def __init__(self, path):
+        super().__init__()
+
+    def ack(self):
+        if self.sent:
+            self.keys.remove(self.sent[-1][0])
+        return super().ack()
+
+
+class Seats:
+    def __init__(self):
+        self.taken = []
+
+    def book(self, guest: str) -> bool:
+        if guest not in self.taken and len(self.taken) < 4:
+            self.taken.append(guest)
+        return guest in self.taken
+
+    def guests(self) -> list[str]:
+        return sorted(self.taken)
+
+
+@faulty("concurrent-calls-serialize", like=Seats, durability="none", profile="quick")
+class SellsTheLastSeatTwice(Seats):
+    def __init__(self, path):
+        super().__init__()
+
+    async def book(self, guest):
+        has_room = len(self.taken) < 4
+        await anyio.lowlevel.checkpoint()
+        if guest not in self.taken and has_room:
+            self.taken.append(guest)
+        return guest in self.taken
+
+
+class Blobs:
+    def __init__(self):
+        self.data = None
+
+    def put(self, data: bytes) -> None:
+        self.data = data
+
+    def get(self) -> bytes | None:
+        return self.data
+
+
+@faulty("survives-kill", like=Blobs, profile="quick")
+class TrustsAHalfWrittenBlob:
+    """It shows only when the same bytes are put again."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def put(self, data):
+        blob = self.path / hashlib.sha256(data).hexdigest()
+        if not blob.exists():
+            with open(blob, "wb") as file:
+                file.write(data)
+        link = self.path / os.urandom(8).hex()
+        link.symlink_to(blob.name)
+        link.replace(self.path / "head")
+
+    def get(self):
+        head = self.path / "head"
+        return head.read_bytes() if head.exists() else None

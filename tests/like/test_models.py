@@ -290,3 +290,48 @@ def test_a_method_can_be_left_out_and_a_call_can_be_senseless():
     play = Play(Smaller)
     assert [op.name for op in play.spec.ops] == ["add()", "all()"]
     assert play.plan("all") == []
+
+
+def test_a_read_is_no_write_though_a_copy_of_a_set_has_another_order():
+    class Tags:
+        def __init__(self):
+            self.tags = {7, 15}  # they collide, so each copy has the other one first
+            self.count = 0
+
+        def add(self, text: str) -> None:
+            self.count += 1
+
+        def all(self) -> list[int]:
+            return conformance.any_order(self.tags)
+
+    play = Play(Tags)
+    (after, _), *_ = play.spec.outcomes(play.state, play.plan("all")[0])
+
+    assert after == play.state
+    assert not play.spec.op("all()").writes
+
+
+def test_two_methods_may_give_one_name_different_options():
+    class Levels(Base):
+        def add(self, level: Literal[1, 2]) -> None:
+            self.rows.append(level)
+
+        def count(self, level: Literal["1", "2"]) -> int:
+            return sum(level.startswith(str(each)) for each in self.rows)
+
+    play = Play(Levels)
+    assert play.allows("add", None)
+
+    assert "count(level='1')" in map(play.spec.describe, play.spec.looks(play.state, "a"))
+
+
+def test_a_text_with_limits_gets_awkward_values_that_fit():
+    class Notes(Base):
+        def add(self, text: Annotated[str, pydantic.Field(min_length=1, max_length=50)]) -> None:
+            self.rows.append(text)
+
+    play = Play(Notes)
+    values = ("spaces", "empty-text", "past-8k")
+    spaces, empty, long = (play.plan("add", value=each)[0].args["text"] for each in values)
+
+    assert (spaces, len(empty), len(long)) == ("  two\t words \n", 1, 50)

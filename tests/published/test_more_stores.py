@@ -1,5 +1,7 @@
 """Each kind is detected from a bare factory, passes a right store and catches a wrong one."""
 
+from dataclasses import replace
+
 import pytest
 
 import conformance
@@ -45,3 +47,79 @@ def test_a_session_store_needs_only_two_methods():
 
 def test_a_delete_that_also_removes_a_neighbour_is_caught():
     assert result_of(DeletesSubpathsByPrefix, "reads-match-writes")[1] == Verdict.VIOLATED
+
+
+def merges_values(store):
+    async def aput(namespace, key, value):
+        old = await store.aget(namespace, key)
+        await type(store).aput(store, namespace, key, (old.value if old else {}) | value)
+
+    return {"aput": aput}
+
+
+def uses_only_the_first_operator(store):
+    async def asearch(namespace, filter, **page):
+        first = {k: dict([*v.items()][:1]) for k, v in (filter or {}).items() if type(v) is dict}
+        return await type(store).asearch(store, namespace, filter=(filter or {}) | first, **page)
+
+    return {"asearch": asearch}
+
+
+def lists_one_page(store):
+    async def list_keys(query):
+        return (await type(store).list(store, query))[:100]
+
+    return {"list": list_keys}
+
+
+def sorts_history_by_id(store):
+    async def get(task_id, context):
+        if task := await type(store).get(store, task_id, context):
+            task.history.sort(key=lambda each: each.message_id)
+        return task
+
+    return {"get": get}
+
+
+def never_moves_the_mtime(store):
+    first = {}
+
+    async def append(key, entries):
+        await type(store).append(store, key, entries)
+        for each in await type(store).list_sessions(store, key["project_key"]):
+            first.setdefault((key["project_key"], each["session_id"]), each)
+
+    async def list_sessions(project_key):
+        listed = await type(store).list_sessions(store, project_key)
+        return [dict(first[project_key, each["session_id"]]) for each in listed]
+
+    return {"append": append, "list_sessions": list_sessions}
+
+
+def drops_pending_requests(store):
+    async def save(checkpoint):
+        return await type(store).save(store, replace(checkpoint, pending_request_info_events={}))
+
+    return {"save": save}
+
+
+@pytest.mark.parametrize(
+    ("factory", "fault"),
+    [
+        (more_stores.langgraph_memory, merges_values),
+        (more_stores.langgraph_memory, uses_only_the_first_operator),
+        (more_stores.strands_memory, lists_one_page),
+        (more_stores.a2a_memory, sorts_history_by_id),
+        (more_stores.claude_memory, never_moves_the_mtime),
+        (more_stores.agent_framework_memory, drops_pending_requests),
+    ],
+)
+def test_a_fault_that_needs_a_particular_call_is_caught(factory, fault):
+    patchable = type("Faulty", (type(factory(None)),), {})
+
+    def faulty(path):
+        store = patchable()
+        vars(store).update(fault(store))
+        return store
+
+    assert result_of(faulty, "reads-match-writes")[1] == Verdict.VIOLATED

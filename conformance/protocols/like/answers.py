@@ -12,7 +12,7 @@ from typing import Any
 
 from conformance.core.values import same, show
 from conformance.protocols.like.copies import freeze, thaw
-from conformance.protocols.like.freedoms import AnyOrder, Chosen
+from conformance.protocols.like.freedoms import AnyOrder, Chosen, listed
 
 type Bound = Mapping[Chosen, Any]  # what the subject has given for each stand-in
 
@@ -79,7 +79,7 @@ def flatten(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {_hashable(flatten(key)): flatten(each) for key, each in value.items()}
     if isinstance(value, AnyOrder | Set) and not isinstance(value, MappingView):
-        return AnyOrder([flatten(each) for each in value], getattr(value, "or_more", False))
+        return AnyOrder(list(map(flatten, listed(value))), getattr(value, "or_more", False))
     for base in (str, int, float):
         if isinstance(value, base):
             return base(value.value if isinstance(value, Enum) else value)

@@ -76,6 +76,9 @@ class Roles:
     def is_id(self, shape: Shape) -> bool:
         return shape.sort == "text" and not self.is_payload(shape) and not self.is_returned(shape)
 
+    def has_id(self, shape: Shape) -> bool:
+        return any(map(self.is_id, shape.all))
+
     def is_returned(self, shape: Shape) -> bool:
         return shape.slot in self.sources
 
@@ -154,6 +157,7 @@ class Drawing:
         return self._noted(shape, self._fresh(shape))
 
     def _noted(self, shape: Shape, drawn: Any) -> Any:
+        drawn = _within_limits(shape, drawn)
         if not self.roles.has_payload(shape):
             self.address.setdefault(shape.place, drawn)
         if shape.sort in ("text", "samples") and _is_unusual(drawn):
@@ -241,6 +245,7 @@ class Drawing:
             text = f"v{number}"
             fillers = {"int": number, "float": number + 0.5, "bytes": text.encode(), "json": [text]}
             drawn = self._pick([fillers.get(shape.sort, text), *_PAYLOADS[shape.sort]])
+        drawn = _within_limits(shape, drawn)
         is_odd_text = shape.sort == "text" and not pools.must_accept_id(drawn)
         if is_odd_text or pools.is_awkward([drawn]):
             self.odd.append((shape.name, drawn))
@@ -278,6 +283,13 @@ def safe(value: Any) -> Any:
         case dict():
             return {safe(key): safe(each) for key, each in value.items()}
     return value
+
+
+def _within_limits(shape: Shape, drawn: Any) -> Any:
+    if not isinstance(drawn, str):
+        return drawn
+    shortest, longest = shape.lengths
+    return drawn.ljust(shortest, "e")[:longest]
 
 
 def _fitted(value: Any, sort: str) -> Any:

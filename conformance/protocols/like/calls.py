@@ -162,7 +162,12 @@ class Planner:
         }
         names = [s for s in shapes if roles.is_id(s) or s.sort == "samples" or s.name[-2:] == "id"]
         for address in (*state.memory.addresses, {}):
-            pinned = {at: address[at] for at in (each.place for each in shapes) if at in address}
+            pinned = {
+                at: address[at]
+                for shape in shapes
+                if (at := shape.place) in address
+                if not shape.values or address[at] in shape.values  # each method has its own
+            }
             # `save(task)` and `get(task_id)` have two names for one thing.
             guessed = {
                 at: alike

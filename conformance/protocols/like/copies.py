@@ -27,6 +27,16 @@ def freeze(value: Any, *, canonical: bool = False) -> bytes:
     return _dumped(_Pickler, value, canonical)
 
 
+class _SortingPickler(_Pickler):
+    def persistent_id(self, value: Any) -> Any:
+        return sorted(map(with_sets_sorted, value)) if type(value) in (set, frozenset) else None
+
+
+def with_sets_sorted(value: Any) -> bytes:
+    """Canonical bytes, and slow to make. A copy of a set may hold its items in another order."""
+    return _dumped(_SortingPickler, value, canonical=True)
+
+
 def _dumped(cls: type[pickle.Pickler], value: Any, canonical: bool) -> bytes:
     pickler = cls(file := io.BytesIO())
     pickler.fast = canonical

@@ -1,6 +1,6 @@
 """How a model says what it leaves to the subject."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, MappingView, Sequence, Set
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -49,6 +49,9 @@ class AnyOrder:
     def __iter__(self) -> Any:
         return iter(self.items)
 
+    def __repr__(self) -> str:
+        return f"any_order({self.items!r})"
+
 
 @dataclass
 class Turn:
@@ -77,14 +80,20 @@ def chosen() -> Any:
     return Chosen(turn.method, turn.stand_ins, turn.call)
 
 
+def listed[T](items: Iterable[T]) -> list[T]:
+    """The order of a set changes from run to run, and what the kit learns of a model must not."""
+    is_set = isinstance(items, Set) and not isinstance(items, MappingView)
+    return sorted(items, key=repr) if is_set else list(items)
+
+
 def any_order(items: Iterable[Any]) -> Any:
     """An answer that has these items, in whatever order."""
-    return AnyOrder(list(items)) if TURN.get(None) else list(items)
+    return AnyOrder(listed(items)) if TURN.get(None) else list(items)
 
 
 def one_of[T](items: Iterable[T]) -> T:
     """Any one of these. The method goes on with each in turn, and the subject may match any."""
-    options, turn = list(items), TURN.get(None)
+    options, turn = listed(items), TURN.get(None)
     if not options:
         raise TypeError("one_of() was given nothing to choose from: handle the empty case first")
     if turn is None:

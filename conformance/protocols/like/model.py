@@ -14,7 +14,7 @@ from conformance.core.tracebacks import format_frames
 from conformance.protocols.like import answers
 from conformance.protocols.like.answers import Bound, flatten, parts
 from conformance.protocols.like.arguments import Address, Given, Memory, build, leaves
-from conformance.protocols.like.copies import freeze, thaw
+from conformance.protocols.like.copies import freeze, thaw, with_sets_sorted
 from conformance.protocols.like.freedoms import TURN, AnyOrder, Chosen, Senseless, Turn
 from conformance.protocols.like.shapes import Method, Shape
 from conformance.sandbox.sandbox import KitError
@@ -77,7 +77,7 @@ class Snapshot:
     def after_a_call(self, instance: Any) -> Snapshot:
         """Of a copy that a call was made on. It is this snapshot if the call changed nothing."""
         after = Snapshot(instance)
-        if after.fingerprint != self.fingerprint:
+        if not after.holds_same(self):
             return after
         self._spare = instance
         return self
@@ -97,8 +97,21 @@ class Snapshot:
                 "data in it, with no lock, connection, generator or itertools.count"
             ) from None
 
+    def holds_same(self, other: Snapshot) -> bool:
+        if self is other or self._fingerprint == other._fingerprint:
+            return True
+        if len(self._fingerprint) != len(other._fingerprint):
+            return False
+        return self._slow_fingerprint == other._slow_fingerprint
+
     @cached_property
-    def fingerprint(self) -> Any:
+    def _slow_fingerprint(self) -> bytes | str:
+        with suppress(Exception):
+            return with_sets_sorted(self._instance)
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> bytes | str:
         with suppress(Exception):
             return freeze(self._instance, canonical=True)
         return self._pickled or repr(self.contents)
@@ -147,8 +160,7 @@ class State:
         return isinstance(other, State) and self.holds_same(other) and self.bound == other.bound
 
     def holds_same(self, other: State) -> bool:
-        one, another = self.snapshot, other.snapshot
-        return one is another or one.fingerprint == another.fingerprint
+        return self.snapshot.holds_same(other.snapshot)
 
     def keeps_keys_apart(self) -> bool:
         for keys in self.snapshot.keys:

@@ -26,6 +26,7 @@ lazy from conformance.search.machine import draw
 
 _DEEPEST = 2  # times that a type may hold itself
 _SAMPLES = 30
+_ROOMY = 16  # a text that may be this long has room for the kit's own names and values
 _NOON = datetime(2026, 1, 2, 12, tzinfo=UTC)
 _SPANS = [timedelta(seconds=each) for each in (1, 2, 0, 0.001, 1.000001, 3600, 86400 * 400)]
 
@@ -58,6 +59,7 @@ class Shape:
     inner: tuple[Shape, ...] = ()
     values: tuple[Any, ...] = ()  # of options and samples, the simplest first
     optional: bool = False  # a parameter or a field that may be left out
+    lengths: tuple[int, int | None] = (0, None)  # the least and the most, of a text
 
     @cached_property
     def name(self) -> str:
@@ -226,6 +228,8 @@ class _Reader:
         limit = {n: v for note in notes for n in names if (v := getattr(note, n, None)) is not None}
         if limit and hint is str:
             sizes = limit.get("min_length", 1), limit.get("max_length")
+            if "pattern" not in limit and sizes[0] <= 1 and (sizes[1] or _ROOMY) >= _ROOMY:
+                return Shape("text", slot, str, lengths=sizes)
             texts = st.text(string.ascii_letters, min_size=sizes[0], max_size=sizes[1])
             if "pattern" in limit:
                 texts = st.from_regex(limit["pattern"], fullmatch=True, alphabet=string.printable)

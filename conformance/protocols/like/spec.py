@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Any, ClassVar, Self
 
-from conformance.core.scenario import Step, step
+from conformance.core.scenario import Scenario, Step, step
 from conformance.core.subject import UsageError
 from conformance.core.tracebacks import Raised
 from conformance.protocols import frameworks
@@ -21,11 +22,14 @@ from conformance.protocols.like.shapes import Method
 from conformance.protocols.like.study import study
 from conformance.running.client import Abandoned
 from conformance.stores import pools
+from conformance.stores.plans import plan_step, state_after
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.states import UNKNOWN
 
 _AGAIN = "(again)"  # a step's argument: the method's last call once more
+_NEW = "(new)"  # a step's argument: the slot that gets a name which no call has had
 _NO_READ = "(no read)"  # sweeps need a read, and a queue may have none
+_MOST_ROOM = 12
 
 
 @dataclass(frozen=True)
@@ -121,10 +125,46 @@ class LikeSpec(Spec[State]):
         return write.but(**{_AGAIN: True}), write, *others[:2]
 
     @property
-    def rivals(self) -> Sequence[tuple[Step, Step]]:
-        """Each write against itself, as when two workers claim one job."""
+    def rivals(self) -> Sequence[Scenario]:
+        """Each write against itself, as when two workers claim one job. Then under two names, for
+        the last of something that runs out, such as seats or a budget."""
         writes = [step(op.name) for op in self.ops if op.writes]
-        return [(write, write.but(**{_AGAIN: True})) for write in writes]
+        found = [[write, write.but(**{_AGAIN: True})] for write in writes]
+        for each in chain(*map(self._under_new_names, writes)):
+            found += [[each] * (room + 1)] if (room := self._room_for(each)) else []
+        return found
+
+    def _room_for(self, write: Step) -> int | None:
+        """How often it works after the warm-up, if it soon stops working."""
+        state, serials = self.empty(), Serials()
+        for made, each in enumerate([*self.warm_up, *[write] * _MOST_ROOM], -len(self.warm_up)):
+            plan = plan_step(self, state, each, serials)
+            before, state = state, state_after(self, state, plan)
+            if made >= 0 and state.holds_same(before):
+                return made if plan else None
+        return None
+
+    @property
+    def newcomers(self) -> Sequence[Step]:
+        return self._under_new_names(self.warm_up[0])
+
+    def _under_new_names(self, write: Step) -> list[Step]:
+        ids = filter(self._planner.roles.is_id, self._method(write.op).all)
+        return [write.but(**{_NEW: each.slot}) for each in ids if "[key]" not in each.slot][:3]
+
+    @property
+    def late_retries(self) -> Sequence[Scenario]:
+        """With any optional name given, since that is how a key against duplicates is passed."""
+        found, steps = [], list(self.warm_up)
+        for place, write in enumerate(steps):
+            names = filter(self._planner.roles.has_id, self._method(write.op).parameters)
+            first = write.but(**{_in_steps(each.name): 1 for each in names if each.optional})
+            between = [each for each in steps[place:] if each != write]
+            for op in self.ops:
+                if op.writes and op.name != write.op and write not in steps[:place]:
+                    again = write.but(**{_AGAIN: True})
+                    found.append([*steps[:place], first, *between, step(op.name), again])
+        return found
 
     @property
     def not_applicable(self) -> Mapping[str, str]:
@@ -160,7 +200,10 @@ class LikeSpec(Spec[State]):
         if not any(how["key"] in family for family in pools.ID_FAMILIES):
             how["key"] = safe(how["key"])
         choices = {s.name: c for s in method.parameters if (c := args.get(_in_steps(s.name)))}
-        call = self._planner.telling(state, method, choices, serials.next("call"), **how)
+        serial = serials.next("call")
+        if new := next((each for each in method.all if each.slot == args.get(_NEW)), None):
+            how |= {"pinned": {new.place: f"n{serial}"}, "narrowly": True}
+        call = self._planner.telling(state, method, choices, serial, **how)
         if args.get(_AGAIN):
             call = self._planner.again(state, method, call, serials.next("call"))
         if call and any(isinstance(each, str) for each in choices.values()):

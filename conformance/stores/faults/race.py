@@ -136,12 +136,15 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
     write, handles = spec.warm_up[0], {"across": across} if across else {}
     for start in (spec.warm_up, ()):
         searcher.play(*start, step("together", write, spec.contenders[0], **handles), write)
-    in_lockstep = searcher.sample(
-        overlaps.contests(spec), searcher.budget.sweep // (20 if across else 4)
-    )
-    in_lockstep = [*spec.rivals, *in_lockstep] + [*spec.rivals] * (searcher.budget.races // 2)
+    pairs = searcher.sample(overlaps.contests(spec), searcher.budget.sweep // (20 if across else 4))
+    rivals = [*spec.rivals]
     warm: list[Scenario] = [
-        [*spec.warm_up, step("together", *pair, **handles), LOOK] for pair in in_lockstep
+        [*spec.warm_up, *before, step("together", one, other, **handles), LOOK]
+        for *before, one, other in [
+            *rivals,
+            *map(list, pairs),
+            *rivals * (searcher.budget.races // 2),
+        ]
     ]
     fresh: list[Scenario] = []
     contests = list(_contests(spec))
