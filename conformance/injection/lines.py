@@ -16,6 +16,7 @@ _UNEVENTFUL = MACHINERY | {"logging", "typing", "abc", "enum", "re", "dataclasse
 _MOST_NAPS = 80
 _MOST_LOCKSTEP_NAPS = 250
 _NAPS_AT_A_LINE = 8
+_PAUSE = 0.015  # seconds
 _TOOL = 4  # an id in `sys.monitoring` that no debugger, profiler or coverage meter has by custom
 _LINE, _RETURN = sys.monitoring.events.LINE, sys.monitoring.events.PY_RETURN
 _YIELD = sys.monitoring.events.PY_YIELD
@@ -66,6 +67,29 @@ def jitter(seed: int, *, loop_too: bool) -> None:
             time.sleep(rng.random() * 0.0002)
 
     watch(nap)
+
+
+def pause(at: int) -> None:
+    """Hold the first worker thread at its `at`th line, and only then let the others begin.
+
+    This puts a whole call between two transactions of another. In lockstep it would still be
+    waiting for the first one's lock.
+    """
+    loop, paused = threading.get_ident(), threading.Event()
+    lines_run: dict[int, int] = {}
+
+    def count(frame: FrameType) -> None:
+        thread = threading.get_ident()
+        if thread == loop or package_of(frame) in sys.stdlib_module_names:
+            return
+        lines_run[thread] = lines_run.get(thread, 0) + 1
+        if thread != next(iter(lines_run.copy())):
+            paused.wait(_PAUSE * (lines_run[thread] == 1))
+        elif lines_run[thread] == at:
+            paused.set()
+            time.sleep(_PAUSE)
+
+    watch(count)
 
 
 def lockstep(board: Path) -> None:

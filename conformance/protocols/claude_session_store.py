@@ -179,7 +179,7 @@ class SessionStoreSpec(FrameworkSpec):
         if "list_sessions" in self.absent:
             return {}
         append = step("append()")
-        others = [append.but(key=f"b{number}") for number in range(40)]  # so that the clock moves
+        others = [append.but(session_id=[f"b{n}"]) for n in range(40)]  # so that the clock moves
         asking = step("list_sessions()", newest=["a"])
         return {"reads-match-writes": [[append, *others, append, asking]]}
 

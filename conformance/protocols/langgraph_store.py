@@ -43,6 +43,7 @@ class Store:
 
     def get(self, namespace: Namespace, key: str, in_a_batch: bool = False) -> Json:
         assume(namespace)
+        assume(not in_a_batch or all(map(str.isalnum, namespace)))  # `batch` checks no label
         return self.items.get((namespace, key))
 
     def delete(self, namespace: Namespace, key: str) -> None:

@@ -66,4 +66,4 @@ class StrandsStorageSpec(FrameworkSpec):
 
     @property
     def hard_cases(self) -> dict[str, list[Scenario]]:
-        return {"ids-stay-apart": [[step("write()", key="a/b"), step("delete()", key="a")]]}
+        return {"ids-stay-apart": [[step("write()", key="a/b"), step("delete()", key_="a")]]}

@@ -25,6 +25,7 @@ def searches(setup: Setup) -> Iterator[Search]:
     if spec.is_learnt:
         yield replace(sweep("cycles", _BASIC, sequences.cycles, wave=0), random=True)
         yield replace(sweep("sequences", _BASIC, sequences.play, wave=0), random=True)
+        yield replace(sweep("selections", _BASIC, sequences.selections, wave=0), random=True)
     yield sweep("basics", _BASIC, sweeps.basics, wave=0)
     for op in writes(spec):
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)

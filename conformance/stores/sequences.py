@@ -1,7 +1,7 @@
 """Sequences of plain calls, for a protocol whose hard cases nobody has written down."""
 
 import random
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Any
 
 from conformance.core.scenario import Step, step
@@ -50,6 +50,24 @@ def play(searcher: Searcher) -> None:
         )
     for times in (3, 12):
         searcher.play(step("repeat", *spec.warm_up, times=times), *every_read)
+
+
+def selections(searcher: Searcher) -> None:
+    """A dozen records that differ a little, read with one option and with two, such as a filter
+    and a limit."""
+    spec: Spec[Any] = searcher.setup.spec
+    dice, pools = searcher.random, spec.op(spec.warm_up[0].op).pools
+    single = [each for op in reads(spec) for each in variations(op)]
+    double = [
+        Step(op.name, {name: dice.choice(op.pools[name][1:]) for name in names})
+        for op in reads(spec)
+        for names in combinations([name for name, pool in op.pools.items() if pool[1:]], 2)
+        for _ in range(5)
+    ]
+    for write in spec.newcomers or spec.warm_up[:1]:
+        varied = ((name for name in pools if dice.random() < 0.4) for _ in range(12))
+        data = [write.but(**{n: dice.choice(pools[n][:4]) for n in names}) for names in varied]
+        searcher.play(*data, *single, *searcher.sample(double, searcher.budget.sweep * 3))
 
 
 def crowds(searcher: Searcher) -> None:

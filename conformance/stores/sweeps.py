@@ -218,5 +218,6 @@ def aftermaths(spec: Spec[Any], target: Step) -> list[list[Step]]:
     write = spec.warm_up[0]
     again = [step("retry")] if spec.op(target.op).overwrites else []
     if spec.is_learnt:  # the caller tries again, and may meet what the first try left
-        return [[target, LOOK, write, REOPEN], [LOOK, write, target, REOPEN]]
+        first = target if "value" in target.args else write
+        return [[first, LOOK, write, REOPEN], [LOOK, target, LOOK, write, REOPEN]]
     return [[write, LOOK, write, REOPEN], [LOOK, *again, write, REOPEN]]

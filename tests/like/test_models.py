@@ -325,6 +325,16 @@ def test_two_methods_may_give_one_name_different_options():
     assert "count(level='1')" in map(play.spec.describe, play.spec.looks(play.state, "a"))
 
 
+def test_a_member_of_a_text_enum_stays_a_member():
+    colour = enum.StrEnum("Colour", "red blue")
+
+    class Paints(Base):
+        def add(self, text: colour) -> None:
+            self.rows.append(text.value)
+
+    assert Play(Paints).plan("add")[0].args["text"] is colour.red
+
+
 def test_a_text_with_limits_gets_awkward_values_that_fit():
     class Notes(Base):
         def add(self, text: Annotated[str, pydantic.Field(min_length=1, max_length=50)]) -> None:

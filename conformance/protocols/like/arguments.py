@@ -286,7 +286,7 @@ def safe(value: Any) -> Any:
 
 
 def _within_limits(shape: Shape, drawn: Any) -> Any:
-    if not isinstance(drawn, str):
+    if shape.sort != "text" or not isinstance(drawn, str):
         return drawn
     shortest, longest = shape.lengths
     return drawn.ljust(shortest, "e")[:longest]

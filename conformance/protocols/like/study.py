@@ -15,7 +15,7 @@ from typing import Any
 from conformance.core.scenario import spread
 from conformance.core.subject import UsageError
 from conformance.protocols.like.answers import flatten, parts
-from conformance.protocols.like.arguments import Choices, Roles, choices_for
+from conformance.protocols.like.arguments import Choices, Roles, choices_for, leaves
 from conformance.protocols.like.calls import Habits, Planner
 from conformance.protocols.like.freedoms import Chosen
 from conformance.protocols.like.model import Model, ModelBug, ModelCall, State
@@ -306,9 +306,8 @@ def _with_views(planner: Planner, warm_up: Sequence[str], moves: Sequence[_Move]
     for name, method in planner.model.methods.items():
         if habits[name].writes and (move := _move(planner, full, method, 900)):
             told = [part for part in _told(planner, full, move.call) if not _is_new(part, 900)]
-            has_news = any(
-                isinstance(each, str | bytes) and repr(each) not in shown for each in told
-            )
+            old = shown | set(map(repr, leaves(dict(move.call.args))))
+            has_news = any(isinstance(each, str | bytes) and repr(each) not in old for each in told)
             varies = len({repr(each.answer) for each in moves if each.method is method}) > 1
             if has_news or (is_hidden and varies):
                 habits[name] = replace(habits[name], reveals=_runs_dry(planner, full, move.call))

@@ -65,6 +65,8 @@ class Overtake(Fault):
         return overlaps.simpler(step, setup)
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
+        if setup.spec and setup.spec.rivals and not setup.spec.is_sync:
+            yield sweep("overtaking, rivals", self.rule, _sweep_rivals)
         if not setup.budget.thorough:
             return
         yield replace(sweep("overtaking", self.rule, _sweep), share=0.2)
@@ -124,6 +126,13 @@ def _sweep_writes(searcher: Searcher) -> None:
         overlaps.contests(searcher.setup.spec), key=lambda pair: pair[0].op != pair[1].op
     )
     _hold_everywhere(searcher, pairs, {})
+
+
+def _sweep_rivals(searcher: Searcher) -> None:
+    spec: Spec[Any] = searcher.setup.spec
+    for *before, one, other in spec.rivals:
+        holds = (step("overtake", one, other, at=at) for at in (1, 2))
+        searcher.play_while_landing([*spec.warm_up, *before, hold, LOOK] for hold in holds)
 
 
 def _hold_everywhere(

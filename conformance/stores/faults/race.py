@@ -59,7 +59,8 @@ class Race(Fault):
             own = {
                 n: (h, p.call) for n, (p, h) in enumerate(racers) if client.sandbox_of(h) is sandbox
             }
-            sandbox.send(_race, client.spec, own, step.args.get("schedule", 0), start, board)
+            seed, line = step.args.get("schedule", 0), step.args.get("line")
+            sandbox.send(_race, client.spec, own, seed, start, board, line)
         client.in_progress = "overlapping calls"
         try:
             for sandbox in sandboxes:
@@ -97,6 +98,7 @@ async def _race(
     seed: int,
     start: float,
     board: Path | None,
+    line: int | None,
 ) -> None:
     async def run(lane: int) -> None:
         for _ in range(seed // 3 * lane % 7):
@@ -104,7 +106,9 @@ async def _race(
         await overlaps.call_timed(guest, lane, commands.call(guest, spec, *calls[lane]))
 
     time.sleep(max(start - time.monotonic(), 0))
-    if board:
+    if line:
+        lines.pause(line)
+    elif board:
         lines.lockstep(board)
     else:
         # Holding up the loop shifts it only against another process, or a server.
@@ -140,12 +144,13 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
     rivals = [*spec.rivals]
     warm: list[Scenario] = [
         [*spec.warm_up, *before, step("together", one, other, **handles), LOOK]
-        for *before, one, other in [
-            *rivals,
-            *map(list, pairs),
-            *rivals * (searcher.budget.races // 2),
-        ]
+        for *before, one, other in [*map(list, pairs), *rivals * (searcher.budget.races // 2)]
     ]
+    # A sync call has no await at which to be overtaken, so it is held at a line.
+    pauses = spec.is_sync and searcher.budget.thorough and across in (None, SECOND)
+    ways = [{}, *({"line": line} for line in range(2, 60 * pauses, 3))]
+    for (*before, one, other), way in product(rivals, ways):  # alone: a row would use up the room
+        searcher.play(*spec.warm_up, *before, step("together", one, other, **handles, **way), LOOK)
     fresh: list[Scenario] = []
     contests = list(_contests(spec))
     for turn in range(searcher.budget.races):
