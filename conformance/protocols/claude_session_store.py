@@ -112,7 +112,7 @@ class _Calls:
         listing = await self.store.list_sessions(project_key)
         times = {each["session_id"]: each["mtime"] for each in listing}
         if newest in times and times[newest] < max(times.values()):
-            return "an older mtime for the session that was last appended to than for another"
+            return "an older mtime for the newest session than for another"
         return [_listed(each) for each in listing]
 
     async def list_session_summaries(self, project_key: str) -> Any:
@@ -124,7 +124,7 @@ class _Calls:
         times = {each["session_id"]: each["mtime"] for each in listing}
         summaries = await self.store.list_session_summaries(project_key)
         if any(each["mtime"] < times.get(each["session_id"], 0) for each in summaries):
-            return "a summary with an older mtime than its session, which the SDK takes for stale"
+            return "a summary with an older mtime than its session"  # so the SDK takes it for stale
         names = {"cwd", *dict(_LAST_WINS).values()}
         return [
             (*_listed(each), {name: each["data"][name] for name in names & each["data"].keys()})

@@ -202,7 +202,7 @@ class LikeSpec(Spec[State]):
         choices = {s.name: c for s in method.parameters if (c := args.get(_in_steps(s.name)))}
         serial = serials.next("call")
         if new := next((each for each in method.all if each.slot == args.get(_NEW)), None):
-            how |= {"pinned": {new.place: f"n{serial}"}, "narrowly": True}
+            how |= {"pinned": {new.place: f"{how['key']}{serial}"}, "narrowly": True}
         call = self._planner.telling(state, method, choices, serial, **how)
         if args.get(_AGAIN):
             call = self._planner.again(state, method, call, serials.next("call"))

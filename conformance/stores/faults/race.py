@@ -142,9 +142,10 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
         searcher.play(*start, step("together", write, spec.contenders[0], **handles), write)
     pairs = searcher.sample(overlaps.contests(spec), searcher.budget.sweep // (20 if across else 4))
     rivals = [*spec.rivals]
+    in_lockstep: list[Scenario] = [*pairs, *rivals * (searcher.budget.races // 2)]
     warm: list[Scenario] = [
         [*spec.warm_up, *before, step("together", one, other, **handles), LOOK]
-        for *before, one, other in [*map(list, pairs), *rivals * (searcher.budget.races // 2)]
+        for *before, one, other in in_lockstep
     ]
     # A sync call has no await at which to be overtaken, so it is held at a line.
     pauses = spec.is_sync and searcher.budget.thorough and across in (None, SECOND)
