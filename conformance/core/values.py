@@ -176,7 +176,7 @@ show = _Brief().repr
 
 def _sized(value: Any) -> str:
     text = show(value)
-    if isinstance(value, list | tuple) and len(text) > 60:
+    if isinstance(value, list | tuple) and (len(text) > 60 or len(value) > 4):
         return (
             f"{len(value)} item{'s' * (len(value) != 1)}: {text[:200]}{'...' * (len(text) > 200)}"
         )
