@@ -158,10 +158,10 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
         chosen = contests[:3]
         if turn < searcher.budget.races // 3:
             chosen += searcher.sample(contests[3:], None if turn == 0 and not across else 10)
-        for before, calls in chosen:
+        for start, calls in chosen:
             schedule = searcher.random.randrange(turn * 3 + 1)
             race = step("together", *calls, schedule=schedule, **handles)
-            (warm if before else fresh).append([*before, race, write, LOOK])
+            (warm if start else fresh).append([*start, race, write, LOOK])
     reopen = restart(searcher)[1:]
     searcher.play_in_rows(warm, last=reopen)
     for turn, scenario in enumerate(fresh):
