@@ -150,18 +150,18 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
     # A sync call has no await at which to be overtaken, so it is held at a line.
     pauses = spec.is_sync and searcher.budget.thorough and across in (None, SECOND)
     ways = [{}, *({"line": line} for line in range(2, 60 * pauses, 3))]
-    for (*before, one, other), way in product(rivals, ways):  # alone: a row would use up the room
-        searcher.play(*spec.warm_up, *before, step("together", one, other, **handles, **way), LOOK)
+    for (*lead, one, other), way in product(rivals, ways):  # alone: a row would use up the room
+        searcher.play(*spec.warm_up, *lead, step("together", one, other, **handles, **way), LOOK)
     fresh: list[Scenario] = []
     contests = list(_contests(spec))
     for turn in range(searcher.budget.races):
         chosen = contests[:3]
         if turn < searcher.budget.races // 3:
             chosen += searcher.sample(contests[3:], None if turn == 0 and not across else 10)
-        for start, calls in chosen:
+        for before, calls in chosen:
             schedule = searcher.random.randrange(turn * 3 + 1)
             race = step("together", *calls, schedule=schedule, **handles)
-            (warm if start else fresh).append([*start, race, write, LOOK])
+            (warm if before else fresh).append([*before, race, write, LOOK])
     reopen = restart(searcher)[1:]
     searcher.play_in_rows(warm, last=reopen)
     for turn, scenario in enumerate(fresh):
