@@ -25,6 +25,7 @@ def searches(setup: Setup) -> Iterator[Search]:
     if spec.is_learnt:
         yield replace(sweep("cycles", _BASIC, sequences.cycles, wave=0), random=True)
         yield replace(sweep("sequences", _BASIC, sequences.play, wave=0), random=True)
+        yield replace(sweep("selections", _BASIC, sequences.selections, wave=0), random=True)
     yield sweep("basics", _BASIC, sweeps.basics, wave=0)
     for op in writes(spec):
         yield sweep(f"vary {op.name}", _BASIC, partial(sweeps.arguments, op=op), wave=0)
@@ -47,6 +48,8 @@ def searches(setup: Setup) -> Iterator[Search]:
             yield replace(search, random=True, long=True)
     if setup.budget.thorough and (setup.kind in ("store", "journal") or spec.program):
         yield sweep("a long log", "reads-match-writes paging-is-exact", sweeps.long_log, wave=2)
+    if spec.newcomers:
+        yield sweep("crowds", _BASIC, sequences.crowds, wave=2)
     yield sweep("repeated failures", "failed-write-is-atomic no-hang", wear.failed_writes, wave=2)
     yield sweep("cost", "cost-stays-flat", sweeps.costs, wave=2)
     yield sweep("leaks", "no-leaks", sweeps.resources, wave=2)
