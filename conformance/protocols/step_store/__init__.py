@@ -60,7 +60,7 @@ class StepStoreSpec(Spec[Runs]):
         return step("append_event"), step("append_event", keyed="repeated"), step("save_snapshot")
 
     @property
-    def rivals(self) -> Sequence[tuple[Step, Step]]:
+    def rivals(self) -> Sequence[Scenario]:
         """Tools that are called in parallel begin together."""
         begin = step("record_tool_effect")
         return ((begin, begin),)
