@@ -1,8 +1,8 @@
 """LangGraph's `BaseStore`, its long-term memory.
 
 Left open: the order of results, whether an emptied namespace is still listed, what a filter does
-with a missing, nested or mixed field, and saying that an operator is not implemented. Times, `ttl`,
-`query` and batches of writes are not checked.
+with a missing, nested or mixed field, and saying that an operator or a search's `offset` is not
+implemented. Times, `ttl`, `query` and batches of writes are not checked.
 """
 
 import operator
@@ -26,7 +26,7 @@ type Ranks = Literal["0", "$eq 2", "$ne 2", "$gt 2", "$lte 2", "$gte 2, $lt 10"]
 
 _ALL = 10_000
 _LEAST_CAP = 100  # a store may cut a larger page short, so the next one is then asked for
-_NO_OPERATORS = "raises NotImplementedError"
+_NOT_IMPLEMENTED = "raises NotImplementedError"
 
 
 class WrongPage(Exception):
@@ -64,7 +64,7 @@ class Store:
             if place[0][: len(namespace)] == namespace and kind in (None, value["kind"])
             if rank is None or _has_rank(value["rank"], _condition(rank))
         )
-        return one_of([found, _NO_OPERATORS]) if "$" in (rank or "") else found
+        return one_of([found, _NOT_IMPLEMENTED]) if page_size or "$" in (rank or "") else found
 
     def list_namespaces(
         self,
@@ -166,7 +166,7 @@ class _Calls:
         try:
             items = await self._pages("search", page_size, namespace, filter=wanted or None)
         except NotImplementedError:
-            return _NO_OPERATORS
+            return _NOT_IMPLEMENTED
         return [(item.namespace, item.key, item.value) for item in items]
 
     async def list_namespaces(

@@ -123,3 +123,18 @@ def test_a_fault_that_needs_a_particular_call_is_caught(factory, fault):
         return store
 
     assert result_of(faulty, "reads-match-writes")[1] == Verdict.VIOLATED
+
+
+def test_a_store_may_say_that_it_has_no_offset():
+    from langgraph.store.memory import InMemoryStore
+
+    class WithoutOffset(InMemoryStore):
+        async def asearch(self, *args, offset=0, **options):
+            if offset:
+                raise NotImplementedError("offset")
+            return await super().asearch(*args, **options)
+
+    options = {"durability": "none", "profile": "quick", "backends": ["asyncio"], "seed": 1}
+    report = conformance.check(lambda path: WithoutOffset(), rules="reads-match-writes", **options)
+
+    assert [each.verdict for each in report.results] == ["holds"]
