@@ -128,7 +128,12 @@ class _Calls:
         found: list[Any] = []
         limit, previous = size or _ALL, None
         while len(found) < _ALL:
-            page = await self._call(name, *args, **named, limit=limit, offset=len(found))
+            try:
+                page = await self._call(name, *args, **named, limit=limit, offset=len(found))
+            except NotImplementedError:
+                if size or not found:
+                    raise
+                break  # it has no offset, and was asked for everything at once
             if len(page) > limit:
                 raise WrongPage(f"{name}() gave {len(page)} results for a limit of {limit}")
             found += page

@@ -28,12 +28,10 @@ HEADLINES = (
     Headline(
         "One full disk makes a run's events unreadable in pydantic-ai's FileStepStore.",
         "FileStepStore survives-full-disk",
-        "pydantic_file_store",
     ),
     Headline(
         "One lone surrogate makes a run's events unreadable in pydantic-ai's FileStepStore.",
         "FileStepStore values-round-trip",
-        "pydantic_file_store",
     ),
     Headline(
         "A cancel leaves a transaction open in LangGraph's AsyncSqliteSaver, so a checkpoint that"
@@ -98,6 +96,11 @@ HEADLINES = (
         "DatabaseSessionService.* handles-agree.*Schema version",
     ),
     Headline(
+        "LangGraph's PostgresStore compares numbers as text in a filter, so 2 is not less than 10.",
+        r"PostgresStore reads-match-writes.*rank='\$",
+        "langgraph_postgres_store_filter",
+    ),
+    Headline(
         "Of two saves of one new task at once, A2A's DatabaseTaskStore fails one.",
         "DatabaseTaskStore.*IntegrityError",
     ),
@@ -116,13 +119,18 @@ HEADLINES = (
         "strands_blocking_write",
     ),
     Headline(
+        "Of two snapshots that are saved at once, pydantic-ai's FileStepStore can lose one.",
+        "FileStepStore (handles-agree|concurrent).*task 1: store.save_snapshot",
+        "pydantic_file_store",
+    ),
+    Headline(
         "Racing appends with one idempotency key both land in pydantic-ai's FileStepStore.",
         "FileStepStore concurrent",
         "pydantic_file_store",
     ),
     Headline(
-        "LangGraph's PostgreSQL savers give back a huge float as an integer.",
-        "PostgresSaver values-round-trip",
+        "LangGraph's PostgreSQL savers and store give back a huge float as an integer.",
+        "Postgres(Saver|Store) values-round-trip",
         "langgraph_postgres_float",
     ),
     Headline(
@@ -133,7 +141,6 @@ HEADLINES = (
     Headline(
         "A run whose id is '.' is never listed by pydantic-ai's FileStepStore.",
         "FileStepStore ids-stay-apart",
-        "pydantic_file_store",
     ),
     Headline(
         "LangGraph's AsyncSqliteSaver raises if its first call is adelete_thread.",
@@ -163,11 +170,14 @@ HEADLINES = (
     Headline(
         "The ids ./a and a are one checkpoint in Agent Framework's FileCheckpointStorage.",
         "FileCheckpointStorage ids-stay-apart",
-        "agent_framework_dotted_id",
     ),
     Headline(
         "The Claude SDK's InMemorySessionStore keeps the caller's own entries.",
         "InMemorySessionStore no-aliasing",
+    ),
+    Headline(
+        "pydantic-ai's SqliteStepStore misorders runs whose times are in different zones.",
+        "SqliteStepStore.* in UTC-",
     ),
     Headline(
         "After a fork, LangGraph's history can show a join as due too early, over any saver that"

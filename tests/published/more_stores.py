@@ -6,6 +6,7 @@ Each imports its framework when it is called, so that a check pays for only one.
 from contextlib import asynccontextmanager
 
 from conformance import Subject
+from tests.published import namespaces
 
 
 def langgraph_memory(path):
@@ -27,6 +28,17 @@ def langgraph_sqlite(path):
     from langgraph.store.sqlite import SqliteStore
 
     with SqliteStore.from_conn_string(str(path / "db")) as store:
+        store.setup()
+        yield store
+
+
+def langgraph_postgres(path):
+    from langgraph.store.postgres import PostgresStore
+    from psycopg.conninfo import make_conninfo
+
+    namespaces.create_schema(path)
+    address = make_conninfo(namespaces.POSTGRES, options=f"-c search_path={path.name}")
+    with PostgresStore.from_conn_string(address) as store:
         store.setup()
         yield store
 
@@ -87,6 +99,9 @@ SUBJECTS = {
     "langgraph-checkpoint InMemoryStore": _in_memory(langgraph_memory),
     "langgraph-checkpoint-sqlite AsyncSqliteStore": Subject(langgraph_async_sqlite),
     "langgraph-checkpoint-sqlite SqliteStore": Subject(langgraph_sqlite),
+    "langgraph-checkpoint-postgres PostgresStore": Subject(
+        langgraph_postgres, cleanup=namespaces.drop_schema
+    ),
     "strands-agents InMemoryStorage": _in_memory(strands_memory),
     "strands-agents LocalFileStorage": Subject(strands_files),
     "a2a-sdk InMemoryTaskStore": _in_memory(a2a_memory),

@@ -1,9 +1,9 @@
 """A subject in a server keeps its data under `path.name`: a schema, key prefix or database."""
 
-import psycopg
-import pymongo
-import redis
-from sqlalchemy import make_url
+lazy import psycopg
+lazy import pymongo
+lazy import redis
+lazy from sqlalchemy import make_url
 
 from tests.servers import MONGO, POSTGRES, REDIS
 

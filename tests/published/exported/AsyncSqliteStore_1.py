@@ -22,7 +22,7 @@ factory = subject
 async def steps(path):
     main_stack = AsyncExitStack()
     store = await enter(main_stack, factory(path))
-    await store.aput(("b", "a"), "a", {"kind": "fact", "data": float("nan")})
+    await store.aput(("b", "a"), "a", {"kind": "fact", "rank": 2, "data": float("nan")})
     got = await store.aget(("b", "a"), "a")
     assert repr(got.value["data"]) == "nan", repr(got.value["data"])
 

@@ -26,7 +26,7 @@ async def before_kill_1(path):
     main_stack = AsyncExitStack()
     kill_at(
         "langgraph.store.sqlite.aio:AsyncSqliteStore.setup", line
-    )  # it first failed at more_stores.py:22, in langgraph_async_sqlite
+    )  # it first failed at more_stores.py:23, in langgraph_async_sqlite
     await enter(main_stack, factory(path))
 
 

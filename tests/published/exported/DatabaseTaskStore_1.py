@@ -45,14 +45,14 @@ async def steps(path):
                 Artifact(
                     artifact_id="r1",
                     name="report",
-                    parts=[Part(data=Value(struct_value={"v": "a"}))],
+                    parts=[Part(data=Value(struct_value={"v": "v11"}))],
                 )
             ],
             history=[
-                Message(message_id="m1", role=1, parts=[Part(text="a")]),
+                Message(message_id="m1", role=1, parts=[Part(text="v11")]),
                 Message(message_id="m0", role=2, parts=[Part(raw=b"\x00\xff"), Part(text="?")]),
             ],
-            metadata={"nested": {"list": [1.5, True, None]}, "note": "a"},
+            metadata={"note": "v11", "nested": {"list": [1.5, True, None]}},
         ),
         ServerCallContext(
             user=type("User", (User,), {"is_authenticated": True, "user_name": "ann"})()
@@ -73,14 +73,14 @@ async def steps(path):
                 Artifact(
                     artifact_id="r1",
                     name="report",
-                    parts=[Part(data=Value(struct_value={"v": "a"}))],
+                    parts=[Part(data=Value(struct_value={"v": "v21"}))],
                 )
             ],
             history=[
-                Message(message_id="m1", role=1, parts=[Part(text="a")]),
+                Message(message_id="m1", role=1, parts=[Part(text="v21")]),
                 Message(message_id="m0", role=2, parts=[Part(raw=b"\x00\xff"), Part(text="?")]),
             ],
-            metadata={"nested": {"list": [1.5, True, None]}, "note": "a"},
+            metadata={"note": "v21", "nested": {"list": [1.5, True, None]}},
         ),
         ServerCallContext(
             user=type("User", (User,), {"is_authenticated": True, "user_name": "ann"})()

@@ -34,7 +34,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"x": [1], "user:x": -1, "app:y": 1}),
-            timestamp=1799426105.125,
+            timestamp=1799437040.125,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -47,7 +47,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"x": [2], "user:x": -2, "app:y": 2}),
-            timestamp=1799426105.0,
+            timestamp=1799437040.0,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")

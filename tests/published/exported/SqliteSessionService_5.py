@@ -34,7 +34,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"x": [1], "user:x": -1, "app:y": 1}),
-            timestamp=1799426320.125,
+            timestamp=1799437128.125,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -48,7 +48,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"y": 2}),
-            timestamp=1799426320.0,
+            timestamp=1799437128.0,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -60,7 +60,7 @@ async def steps(path):
             invocation_id="e-1",
             author="user",
             actions=EventActions(state_delta={"x": [2], "user:x": -3, "app:y": 3}),
-            timestamp=1799426320.375,
+            timestamp=1799437128.375,
         ),
     )
     with raises("StaleSessionError"):

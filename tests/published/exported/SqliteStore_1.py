@@ -22,7 +22,7 @@ factory = subject
 async def steps(path):
     main_stack = AsyncExitStack()
     store = await enter(main_stack, factory(path))
-    store.put(("b", "a"), "a", {"kind": "fact", "data": float("nan")})
+    store.put(("b", "a"), "a", {"kind": "fact", "rank": 2, "data": float("nan")})
     got = store.get(("b", "a"), "a")
     assert repr(got.value["data"]) == "nan", repr(got.value["data"])
 

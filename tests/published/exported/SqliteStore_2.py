@@ -26,7 +26,7 @@ async def before_kill_1(path):
     main_stack = AsyncExitStack()
     kill_at(
         "langgraph.store.sqlite.base:SqliteStore.setup", line
-    )  # it first failed at more_stores.py:30, in langgraph_sqlite
+    )  # it first failed at more_stores.py:31, in langgraph_sqlite
     await enter(main_stack, factory(path))
 
 
