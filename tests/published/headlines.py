@@ -54,7 +54,7 @@ HEADLINES = (
     ),
     Headline(
         "ADK's Redis service brings back a session that is deleted during an append.",
-        "RedisSessionService concurrent.*delete_session",
+        "RedisSessionService (concurrent|handles-agree).*delete_session",
         "adk_redis_delete_race",
     ),
     Headline(
