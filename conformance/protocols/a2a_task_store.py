@@ -7,8 +7,7 @@ share a task id, since the server makes ids unique and a store may rely on that.
 
 import builtins
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from itertools import pairwise
@@ -16,7 +15,6 @@ from typing import Any, Literal
 
 from conformance.protocols.like.freedoms import any_order, assume
 from conformance.protocols.like.spec import FrameworkSpec
-from conformance.stores.spec import Op
 
 type User = Literal["ann", "bob"]
 type Context = Literal["c1", "c10"]
@@ -154,12 +152,8 @@ def _user(name: str) -> Any:
 
 class TaskStoreSpec(FrameworkSpec):
     like, interface = Tasks, "a2a.server.tasks.TaskStore"
+    page_walks = ("page_size",)
     needs = "a2a-sdk", "1"
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject)
-
-    @property
-    def ops(self) -> Sequence[Op]:
-        # Going through pages takes several calls, which a write may rightly come between.
-        return [replace(op, solo=("page_size",)) for op in super().ops]

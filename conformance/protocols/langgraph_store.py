@@ -6,7 +6,6 @@ implemented. Times, `ttl`, `query` and batches of writes are not checked.
 """
 
 import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -17,7 +16,6 @@ import anyio
 from conformance.protocols.like.freedoms import AnyOrder, any_order, assume, one_of
 from conformance.protocols.like.spec import FrameworkSpec
 from conformance.seams import Json
-from conformance.stores.spec import Op
 
 type Namespace = tuple[str, ...]
 type Kind = Literal["fact", "rule", "Fact"]
@@ -194,6 +192,7 @@ class _Calls:
 @dataclass(frozen=True)
 class LangGraphStoreSpec(FrameworkSpec):
     like, interface = Store, "langgraph.store.base.BaseStore"
+    page_walks = ("page_size",)
 
     only_sync: bool = False
 
@@ -210,11 +209,6 @@ class LangGraphStoreSpec(FrameworkSpec):
 
     def adapt(self, subject: Any) -> _Calls:
         return _Calls(subject, self.only_sync)
-
-    @property
-    def ops(self) -> Sequence[Op]:
-        # Going through pages takes several calls, which a write may rightly come between.
-        return [replace(op, solo=("page_size",)) for op in super().ops]
 
     @property
     def not_applicable(self) -> dict[str, str]:

@@ -25,7 +25,8 @@ from conformance.stores.plans import Planned
 from conformance.stores.spec import Call, Refused, Spec
 from conformance.stores.states import UNKNOWN, PossibleStates, Seen
 
-_ORDERS_TOLD = _STATES_TOLD = 4
+_ORDERS_TOLD = 4
+_OTHER_STATES_TOLD = 3
 
 
 class StoreChecker(Checker):
@@ -182,11 +183,10 @@ class StoreChecker(Checker):
         misnumbered = all(self.spec.misnumbered(call, got, answer) for answer in answers)
         pairs = [self.spec.comparable(call, got, answer) for answer in answers]
         pairs.sort(key=_agreement, reverse=True)  # the state that comes closest is the telling one
-        got_text, wanted_text = contrast(*pairs[0])
-        others = dict.fromkeys(contrast(*pair) for pair in pairs)
+        (got_text, wanted_text), *others = dict.fromkeys(contrast(*pair) for pair in pairs)
         alternatives = [
             wanted if found == got_text else f"{wanted} in place of {' '.join(found.split())}"
-            for found, wanted in list(others)[1:_STATES_TOLD]
+            for found, wanted in others[:_OTHER_STATES_TOLD]
         ]
         if alternatives:
             otherwise = "if a write that gave no answer went the other way"

@@ -39,6 +39,10 @@ class LikeSpec(Spec[State]):
     noun = "store"
     is_learnt = True
 
+    # Arguments that make a read go through its pages. That takes several calls, which a write may
+    # rightly come between, so such a read is never raced.
+    page_walks: ClassVar[tuple[str, ...]] = ()
+
     model: type = object
     thread_safe: bool = False
     sync: tuple[str, ...] = ()  # the subject's methods that are
@@ -107,7 +111,7 @@ class LikeSpec(Spec[State]):
 
     @property
     def ops(self) -> Sequence[Op]:
-        return _ops(self.modelled)
+        return _ops(self.modelled, self.page_walks)
 
     @property
     def warm_up(self) -> tuple[Step, ...]:  # type: ignore[override]
@@ -294,7 +298,7 @@ def _spec_from(pickled: bytes) -> LikeSpec:
 
 
 @cache
-def _ops(model: type) -> list[Op]:
+def _ops(model: type, solo: tuple[str, ...]) -> list[Op]:
     planner, first = study(model).planner, study(model).warm_up[0]
     ops = []
     for name, method in planner.model.methods.items():
@@ -305,7 +309,8 @@ def _ops(model: type) -> list[Op]:
         ops.append(
             Op(f"{name}()", choices, habits.writes, habits.writes and has_room, habits.overwrites)
         )
-    return ops + [Op(_NO_READ)] * all(op.writes for op in ops)
+    ops += [Op(_NO_READ)] * all(op.writes for op in ops)
+    return [replace(op, solo=solo) for op in ops]
 
 
 def _in_steps(parameter: str) -> str:
