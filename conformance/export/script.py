@@ -23,6 +23,7 @@ from conformance.stores.checker import StoreChecker
 from conformance.stores.client import StoreClient
 
 _PATIENCE = 12  # seconds, after which a script takes its subject to have hung
+_ATTEMPTS = 12  # of steps that may go either way
 _MODULES = "asyncio contextlib faulthandler inspect itertools os resource signal sys tempfile time"
 _IMPORTS = {
     **{
@@ -77,7 +78,7 @@ def _assemble(saved: Replay, target: str, statements: Statements, message: str) 
     *killed, last = statements.parts
     parts = {f"before_kill_{number}": part for number, part in enumerate(killed, 1)}
     functions = [_function(name, part) for name, part in {**parts, "steps": last}.items()]
-    main = _main(parts)
+    main = _main(parts, by_chance=statements.depends_on_timing)
     own = "\n\n\n".join(functions)
     body = "\n\n\n".join([own, *_helpers_for(own + "\n".join(main)), "\n".join(main)])
     loading = _loading(target)
@@ -95,31 +96,44 @@ def _assemble(saved: Replay, target: str, statements: Statements, message: str) 
     return "\n".join([comment, "", *imports, "", *setting_up, "", body, ""])
 
 
-def _main(killed: Mapping[str, list[str]]) -> list[str]:
-    opening = [
+def _main(killed: Mapping[str, list[str]], *, by_chance: bool) -> list[str]:
+    body = _in_processes(killed) if killed else ["asyncio.run(steps(path))"]
+    lines = [
         "with tempfile.TemporaryDirectory() as folder:",
-        '    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()',
+        *_indented('(path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()', *body),
     ]
+    if any(map(_is_armed, killed.values())):
+        why = "each in turn, since an edit may only move the fault"
+        ending = ["if not reached:", "    break"]
+        lines = [f"for line in itertools.count(1):  # {why}", *_indented(*lines, *ending)]
     if not killed:
-        return [
-            f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)  # a hang is a failure too",
-            *opening,
-            "    try:",
-            "        asyncio.run(steps(path))",
-            "        status = 0",
-            "    except BaseException:",
-            "        traceback.print_exc()",
-            "        status = 1",
-            "os._exit(status)  # without waiting for any thread that the subject has left",
-        ]
-    runs = [
-        f"    {'reached = ' * _is_armed(part)}in_a_process({name}(path))"
+        lines.insert(
+            0, f"faulthandler.dump_traceback_later({_PATIENCE}, exit=True)  # a hang fails"
+        )
+    if by_chance:
+        why = "a thread or a server may get ahead, and hide the fault"
+        lines = [f"for attempt in range({_ATTEMPTS}):  # {why}", *_indented(*lines)]
+    if killed:
+        return lines
+    return [
+        "try:",
+        *_indented(*lines),
+        "except BaseException:",
+        "    traceback.print_exc()",
+        "    os._exit(1)",
+        "os._exit(0)  # without waiting for any thread that the subject has left",
+    ]
+
+
+def _in_processes(killed: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"{'reached = ' * _is_armed(part)}in_a_process({name}(path))"
         for name, part in {**killed, "steps": []}.items()
     ]
-    if not any(map(_is_armed, killed.values())):
-        return [*opening, *runs]
-    loop = "for line in itertools.count(1):  # each in turn, since an edit may only move the fault"
-    return [loop, *(f"    {each}" for each in (*opening, *runs, "if not reached:", "    break"))]
+
+
+def _indented(*lines: str) -> list[str]:
+    return [f"    {each}" for each in lines]
 
 
 def _is_armed(part: list[str]) -> bool:

@@ -46,6 +46,7 @@ class Statements:
     def __init__(self, checker: StoreChecker, real_calls: Sequence[RealCall]) -> None:
         self.parts: list[list[str]] = [[]]  # each but the last runs in a process that is killed
         self.imports = {line for call in real_calls for line in call.imports}
+        self.depends_on_timing = False
         self._has_armed = False  # a kill, which the script then tries at each `line`
         self._checker, self._spec = checker, checker.spec
         self._real = [list(calls) for _, calls in groupby(real_calls, lambda call: call.made_for)]
@@ -144,6 +145,7 @@ class Statements:
         match struck.fault.name:
             case "cancel":
                 how, call = Cancel.from_args(args), statements.pop()
+                self.depends_on_timing = True
                 if not call.startswith("await "):
                     raise Unwritable("a script cannot cancel a sync method in a thread")
                 if how.how == "task" and how.at:
@@ -179,7 +181,7 @@ class Statements:
         if not all(each.startswith("await ") for each in calls):
             raise Unwritable("a script cannot hold a sync method in a thread")
         held, other = (each.removeprefix("await ") for each in calls)
-        at = entry.struck.step.args.get("at", 1)
+        at, self.depends_on_timing = entry.struck.step.args.get("at", 1), True
         self._say(
             f"held = {held}", f"other = {other}", f"answers = await overtake(held, {at}, other)"
         )
