@@ -24,8 +24,6 @@ from conformance.search.searching import Searcher
 
 type Steps = st.SearchStrategy[Step]
 
-_BATCH = 50  # examples: Hypothesis holds on to each until its run ends
-
 
 class Owner(Protocol):
     """Whoever runs a machine: a check, or the user's own test."""
@@ -144,7 +142,17 @@ def draw[T](strategy: st.SearchStrategy[T], count: int, seed: int) -> list[T]:
     return drawn
 
 
-def use_the_kits_cache(searcher: Searcher) -> None:
+def draw_for[T](searcher: Searcher, strategy: st.SearchStrategy[T], count: int) -> list[T]:
+    """Examples that owe nothing to each other.
+
+    Hypothesis begins with the plainest example, and later spends half of a run on near copies of
+    earlier ones. A search has few scenarios to spend, so each is the second of a run of its own.
+    """
+    _use_the_kits_cache(searcher)
+    return [draw(strategy, 2, searcher.random.getrandbits(32))[-1] for _ in range(count)]
+
+
+def _use_the_kits_cache(searcher: Searcher) -> None:
     """Hypothesis takes seconds to build its Unicode tables, and keeps them in the working folder.
     One cache for all of a user's projects spares each the wait, and a stray folder."""
     if not searcher.setup.cannot_fork:  # in the user's own process, the setting is theirs
@@ -159,9 +167,13 @@ class _InACheck:
     def __init__(self, searcher: Searcher) -> None:
         self.sandboxes: dict[type[Client], Sandbox] = {}
         self.end = searcher.end
+        self.is_at_plainest_example = False
         self._searcher = searcher
 
     def begin(self, client_class: type[Client]) -> Client:
+        if self.is_at_plainest_example:
+            self.is_at_plainest_example = False
+            hypothesis.reject()
         if client_class not in self.sandboxes:
             self.sandboxes[client_class] = self._searcher.setup.sandbox(self._searcher.backend)
         return self._searcher.begin(client_class, self.sandboxes[client_class])
@@ -173,12 +185,14 @@ class _InACheck:
 def run_in_a_check(
     searcher: Searcher, machine: Callable[[Owner], type[Machine]], examples: int, steps: int
 ) -> None:
-    use_the_kits_cache(searcher)
+    """Each example has a run of its own, for the reason that `draw_for` gives."""
+    _use_the_kits_cache(searcher)
     owner = _InACheck(searcher)
     try:
-        for done in range(0, examples, _BATCH):
-            seeded = hypothesis.seed(searcher.random.getrandbits(32))(machine(owner))
-            settings = generating(min(examples - done, _BATCH), steps)
+        machine_class, settings = machine(owner), generating(1, steps)
+        for _ in range(examples):
+            owner.is_at_plainest_example = True
+            seeded = hypothesis.seed(searcher.random.getrandbits(32))(machine_class)
             run_state_machine_as_test(seeded, settings=settings)
     finally:
         for sandbox in owner.sandboxes.values():

@@ -1,14 +1,16 @@
 """Sequences of plain calls, for a protocol whose hard cases nobody has written down."""
 
-import random
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from typing import Any
+
+lazy from hypothesis import strategies as st
 
 from conformance.core.scenario import Step, step
 from conformance.search.searching import Searcher
 from conformance.stores.plans import reads, variations, writes
 from conformance.stores.spec import Op, Spec
 from conformance.stores.sweeps import LOOK, REOPEN
+lazy from conformance.search.machine import call_of, draw_for
 
 _LENGTH = 16
 
@@ -26,47 +28,53 @@ def cycles(searcher: Searcher) -> None:
 
 
 def play(searcher: Searcher) -> None:
-    """Each sequence leaves out some operations and arguments, so that the rest meet often."""
     spec: Spec[Any] = searcher.setup.spec
-    dice = searcher.random
     every_read = [each for op in reads(spec) for each in variations(op)]
-
-    def call(op: Op, odds: float, seed: int) -> Step:
-        varied = (name for name in op.pools if dice.random() < odds)
-        return Step(op.name, {name: dice.choice(_few(op, name, seed)) for name in varied})
-
-    for _ in range(max(searcher.budget.sweep // 3, 20)):
-        ops = [op for op in spec.ops if dice.random() < 0.7] or list(spec.ops)
-        odds, weights = dice.choice([0.15, 0.3, 0.6]), [1 + op.writes for op in ops]
-        seed = dice.getrandbits(32)
-        sequence = [call(op, odds, seed) for op in dice.choices(ops, weights, k=_LENGTH)]
-        sequence.insert(dice.randrange(_LENGTH), LOOK)
-        if searcher.setup.durable and dice.random() < 0.3:
-            sequence.insert(dice.randrange(_LENGTH), REOPEN)
-        searcher.play(
-            call(spec.op(spec.warm_up[0].op), odds, seed),
-            *sequence,
-            *searcher.sample(every_read, 10),
-        )
+    sequences = st.composite(_sequence)(spec, may_reopen=searcher.setup.durable)
+    for sequence in draw_for(searcher, sequences, max(searcher.budget.sweep // 3, 20)):
+        searcher.play(*sequence, *searcher.sample(every_read, 10))
     for times in (3, 12):
         searcher.play(step("repeat", *spec.warm_up, times=times), *every_read)
+
+
+def _sequence(draw: st.DrawFn, spec: Spec[Any], *, may_reopen: bool) -> list[Step]:
+    """Each leaves out some operations and arguments, so that the rest meet often."""
+    ops = [op for op in spec.ops if not draw(_one_in(3))] or list(spec.ops)
+    weighted = st.sampled_from([*ops, *(op for op in ops if op.writes)])
+    names = dict.fromkeys(name for op in spec.ops for name in op.pools)
+    # Three places in the pool, and the same three for each operation with such an argument.
+    few = {name: draw(st.tuples(*[st.sampled_from(range(60))] * 3)) for name in names}
+    is_varied = _one_in(draw(st.sampled_from([3, 2, 6])))
+
+    def call(op: Op) -> Step:
+        places = {name: draw(st.sampled_from(few[name])) for name in op.pools if draw(is_varied)}
+        return Step(op.name, {n: op.pools[n][at % len(op.pools[n])] for n, at in places.items()})
+
+    sequence = [call(draw(weighted)) for _ in range(_LENGTH)]
+    for extra in (LOOK, *[REOPEN] * (may_reopen and draw(_one_in(3)))):
+        sequence.insert(draw(st.sampled_from(range(_LENGTH))), extra)
+    return [call(spec.op(spec.warm_up[0].op)), *sequence]
+
+
+def _one_in(count: int) -> st.SearchStrategy[bool]:
+    return st.sampled_from([False] * (count - 1) + [True])
 
 
 def selections(searcher: Searcher) -> None:
     """A dozen records that differ a little, read with one option and with two, such as a filter
     and a limit."""
     spec: Spec[Any] = searcher.setup.spec
-    dice, pools = searcher.random, spec.op(spec.warm_up[0].op).pools
     single = [each for op in reads(spec) for each in variations(op)]
     double = [
-        Step(op.name, {name: dice.choice(op.pools[name][1:]) for name in names})
+        Step(op.name, {one: first, other: second})
         for op in reads(spec)
-        for names in combinations([name for name, pool in op.pools.items() if pool[1:]], 2)
-        for _ in range(5)
+        for one, other in combinations(op.pools, 2)
+        for first, second in searcher.sample(product(op.pools[one][1:], op.pools[other][1:]), 5)
     ]
+    plain = spec.op(spec.warm_up[0].op)
+    varied = call_of(plain.name, **{name: pool[:4] for name, pool in plain.pools.items()})
     for write in spec.newcomers or spec.warm_up[:1]:
-        varied = ((name for name in pools if dice.random() < 0.4) for _ in range(12))
-        data = [write.but(**{n: dice.choice(pools[n][:4]) for n in names}) for names in varied]
+        data = [write.but(**each.args) for each in draw_for(searcher, varied, 12)]
         searcher.play(*data, *single, *searcher.sample(double, searcher.budget.sweep * 3))
 
 
@@ -78,8 +86,3 @@ def crowds(searcher: Searcher) -> None:
         searcher.play(step("repeat", write, times=105), *plain_reads)
     if searcher.budget.thorough and searcher.setup.kind != "like":  # a user's model may be slow
         searcher.play(step("repeat", spec.newcomers[0], times=1030), *plain_reads)
-
-
-def _few(op: Op, name: str, seed: int) -> list[Any]:
-    """The same ones for every operation that has an argument of this name."""
-    return random.Random(f"{seed} {name}").sample(op.pools[name], min(len(op.pools[name]), 3))

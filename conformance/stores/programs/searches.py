@@ -10,7 +10,7 @@ from conformance.running.setup import Setup
 from conformance.search.searching import Search, Searcher
 from conformance.stores.programs.client import RULE, ProgramClient, program_of
 from conformance.stores.programs.program import Program
-lazy from conformance.search.machine import draw, step_of, use_the_kits_cache
+lazy from conformance.search.machine import draw_for, step_of
 
 _REOPEN = step("reopen")
 _LATER_ACTIONS = 5
@@ -51,14 +51,12 @@ def _long_tours(searcher: Searcher, program: type[Program]) -> None:
 
 
 def _drawn(searcher: Searcher, program: type[Program]) -> None:
-    use_the_kits_cache(searcher)
     actions = program.actions(searcher.setup.spec)
     first, *others = (step_of(op, key="aaab", **pools) for op, pools in actions.items())
     # The first action makes the data that the others work on.
     later = st.tuples(st.booleans(), st.one_of(first, *others))
     programs = st.tuples(first, *[later] * _LATER_ACTIONS)
-    count, seed = searcher.budget.examples // 2, searcher.random.getrandbits(32)
-    for opening, *rest in draw(programs, count + 1, seed)[1:]:  # the first is always the plainest
+    for opening, *rest in draw_for(searcher, programs, searcher.budget.examples // 2):
         steps = [opening]
         for after_a_restart, action in rest:
             steps += [*_restart(searcher) * after_a_restart, action]
