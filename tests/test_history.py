@@ -86,3 +86,10 @@ def test_a_wrong_order_is_shown_whole_and_named():
 
     assert got == "[[1, 'x'], [3, 'y']]  (the right items, in another order)   at ['writes']"
     assert wanted == "[[3, 'y'], [1, 'x']]"
+
+
+def test_a_long_wrong_order_is_shown_from_where_it_begins():
+    got, wanted = contrast([*range(99), 100, 99], list(range(101)))
+
+    assert got == "[100, 99]  (the right items, in another order)   at [99:]"
+    assert wanted == "[99, 100]"

@@ -7,6 +7,7 @@ from functools import partial
 
 from conformance.checking import planning
 from conformance.core import profiles
+from conformance.core.results import NOT_REACHED
 from conformance.running.setup import Setup
 from conformance.sandbox import workers
 from conformance.sandbox.sandbox import Sandbox
@@ -15,8 +16,6 @@ from conformance.search.replays import Replay
 from conformance.search.searching import Outcome, Search, Searcher
 
 Progress = Callable[[int, int, str], None]  # searches done, of how many, and the last one's name
-
-_NOT_REACHED = "not reached: the check stopped at its first violation"
 
 
 def explore(
@@ -58,7 +57,7 @@ def explore(
         if any(map(stops, results)):
             for place, (backend, search) in enumerate(plan):
                 if place not in results or stops(place):
-                    outcomes[backend].tally.untried |= dict.fromkeys(search.rules, _NOT_REACHED)
+                    outcomes[backend].tally.untried |= dict.fromkeys(search.rules, NOT_REACHED)
             break
     return outcomes
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+NOT_REACHED = "not reached: the check stopped at its first violation"
+
 
 class Verdict(StrEnum):
     HOLDS = "holds"

@@ -117,6 +117,9 @@ def contrast(got: Any, wanted: Any) -> tuple[str, str]:
     """Got and wanted as two short texts that show where they part."""
     path, got, wanted = difference(got, wanted, whole_orders=True) or ("", got, wanted)
     note = "  (the right items, in another order)" * _is_reordered(got, wanted)
+    if note and len(got) > 4:  # or the little that is shown of each could be the same
+        at = next((i for i, each in enumerate(got) if not same(each, wanted[i])), 0)
+        path, got, wanted = path + f"[{at}:]" * bool(at), got[at:], wanted[at:]
     if isinstance(got, str) and isinstance(wanted, str) and max(len(got), len(wanted)) > 60:
         got, wanted = hidden(got), hidden(wanted)  # before a password can be cut in two
         pairs = enumerate(zip(got, wanted, strict=False))

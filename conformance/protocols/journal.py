@@ -24,7 +24,7 @@ _SCOPES = {
     "i1-with-i1": {"invocationId": "i1", "relatedInvocationIds": ["i1"]},
     "only-related": {"relatedInvocationIds": ["i1"]},
 }
-_PLACES = ("0", "1", "2", "middle", "last-1", "last", "last+1", "last+9")
+_PLACES = ("0", "1", "2", "middle", "last-1", "last", "last+1", "last+9", "9999")
 _OPS = (
     Op(
         "append",
@@ -43,16 +43,20 @@ _OPS = (
         {
             "cursor": (None, *(f"{side} {at}" for side in ("after", "before") for at in _PLACES)),
             "limit": (None, 1, 2, 3, 10, 101, 500),
-            "invocation_id": (None, None, "i1", "i2", "i", ""),
+            "invocation_id": (None, None, "i1", "i2", "i", "", "I1", "i_", "%"),
         },
     ),
 )
+# A full page that does change, and so must not be cached.
+_LATEST = step("read_events", cursor="before 9999", limit=1)
 
 
 @dataclass(frozen=True)
 class JournalSpec(Spec[Logs]):
     noun = "journal"
     warm_up = (step("append"),)
+    far_back = (step("append", scope="i2-with-i1"),)
+    hard_cases = frozendict({"paging-is-exact": [(*warm_up, _LATEST, *warm_up, _LATEST)]})
 
     subscribes: bool = False
 

@@ -10,6 +10,7 @@ from conformance.episodes.checks import EpisodeChecker
 from conformance.episodes.history import NEVER
 from conformance.recipes import conversation_checks, turn_checks
 from conformance.recipes.history import SEAMS, Episode, Fact, Order
+from conformance.recipes.limits import met_a_limit
 
 _NEED_AN_OBSERVER = (
     "write-before-emit",
@@ -39,7 +40,9 @@ class Called(Entry):
 
     def check(self, checker: RecipeChecker) -> Breaches:
         checker.was_cancelled = bool(self.episode.of("cancel"))
-        if not self.hung:
+        if met_a_limit(self.episode):
+            checker.has_lost_track = True
+        elif not self.hung:
             turn = self.episode.within_its_turn()
             of_the_run, held = turn_checks.judge(turn)
             of_the_agent, also_held = conversation_checks.judge(self.episode)

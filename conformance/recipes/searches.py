@@ -14,6 +14,7 @@ from conformance.search.searching import Search, Searcher
 
 _RESUME = step("resume")
 _TWO_STEPS = step("start", calls=[1, 1])
+_LONG = step("start", calls=[1] * 11)  # so that step numbers get a second digit
 _RUNS = (  # those that a small budget keeps come first
     _TWO_STEPS,
     step("start", calls=[2], slow=True),
@@ -21,7 +22,7 @@ _RUNS = (  # those that a small budget keeps come first
     step("start", calls=[2]),
     step("start", calls=[1, 3, 1], slow=True),
     step("start", calls=[2, 2]),
-    step("start", calls=[1] * 11),
+    _LONG,
 )
 _CALLS = "effect-happens-once calls-have-results"
 _RESUMING = (
@@ -53,6 +54,7 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
         yield search(f"kills {number}", _RESUMING, partial(_kills, start=start), min(number, 2))
     if setup.budget.thorough:
         yield search("second kills", _RESUMING, _second_kills, wave=2)
+        yield search("a long run", _RESUMING, _long_run, wave=2)
         yield search("rival resumes", "effect-happens-once", conversation_sweeps.rival_resumes, 2)
     for name, rules, explore in (
         ("kills in writes", f"resume-completes {_CALLS}", conversation_sweeps.kills_in_writes),
@@ -94,14 +96,23 @@ def _second_kills(searcher: Searcher) -> None:
         searcher.play(step("kill", start, **first), step("kill", _RESUME, **second), _RESUME)
 
 
+def _long_run(searcher: Searcher) -> None:
+    """The kill comes at the last request, so that the resume is asked for no longer a history."""
+    searcher.play(step("kill", _LONG, seam="model", nth=len(_LONG.args["calls"]) + 1), _RESUME)
+
+
 def _cancels(searcher: Searcher, how: str) -> None:
     for nth, seam in product((1, 2) if searcher.budget.thorough else (1,), SEAMS):
         searcher.play(step("cancel", _TWO_STEPS, seam=seam, nth=nth, how=how))
+    if searcher.budget.thorough:  # it lands in the retry, or in whatever call follows a failure
+        searcher.play(step("cancel", _TWO_STEPS.but(tool_fails=[1]), seam="tool", nth=2, how=how))
 
 
 def _failures(searcher: Searcher) -> None:
     for fails in ([1], [1, 2]):
         searcher.play(_TWO_STEPS.but(observer_fails=fails))
+    if searcher.budget.thorough:  # enough in a row to trip a circuit breaker
+        searcher.play(step("start", calls=[1] * 7, observer_fails=[1, 2, 3, 4, 5]))
     if searcher.setup.durable:
         killed = step("kill", _TWO_STEPS.but(observer_fails=[1]), seam="model", nth=3)
         searcher.play(killed, _RESUME.but(observer_fails=[1]))
@@ -113,3 +124,6 @@ def _changes(searcher: Searcher, setting: str) -> None:
         killed = step("kill", _TWO_STEPS.but(slow=True), seam=seam, nth=2)
         peek = step("kill", _RESUME, seam=seam)
         searcher.play(killed, peek, _RESUME.but(change=setting), _RESUME)
+    if searcher.budget.thorough and not searcher.violated("snapshot-mismatch"):
+        paused = _TWO_STEPS.but(gated=["2"])  # a decision may restore a run by a path of its own
+        searcher.play(paused, step("decide", change=setting), step("decide", again=True))

@@ -161,7 +161,7 @@ def _reported_unknown(episode: Episode, turn: Fact, call: Token) -> bool:
 
 
 def sink_failure_contained(episode: Episode) -> Breaches:
-    rule, failed = "sink-failure-contained", episode.failed_deliveries[0]
+    rule, failed = "sink-failure-contained", episode.failed_deliveries[-1]
     if episode.ending is None:
         return
     if not episode.completed:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from conformance.core.results import Report, Result, Verdict
+from conformance.core.results import NOT_REACHED, Report, Result, Verdict
 from conformance.core.rules import RULES
 from conformance.report import digest
 from conformance.report.text import describe, describe_advice, one_line, printable, score
@@ -64,7 +64,10 @@ def print_report(report: Report) -> None:
     for number, fault in enumerate(faults, 1):
         console.print(Text(one_line(f"  {number}. {digest.headline(fault)}")))
     console.print()
-    console.print(_table(report), soft_wrap=False)
+    if any(result.message == NOT_REACHED for result in report.results):
+        console.print(Text("The check stopped at its first violation.", "dim"))
+    else:
+        console.print(_table(report), soft_wrap=False)
     for backend, reason in digest.unused_backends(report).items():
         console.print(Text(printable(f"{backend} is skipped: {reason}"), "dim"))
     for failure in digest.failures(report):

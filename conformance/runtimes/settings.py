@@ -11,6 +11,8 @@ _GROUPS = ("model", "parser", "executor", "store", "sink", "model_binding")
 _START = {f"{group}.{key}": v for group in _GROUPS for key, v in (("kit", "v1"), ("blank", ""))}
 _LONG = "and so on " * 110  # past where a careless snapshot or digest is cut short
 _START |= {"model.prompt": f"{_LONG}1", "model.top.p": "1"}
+# Names that a filter for secrets, or for what is thought not to matter, tends to catch.
+_START |= dict.fromkeys(("model.max_tokens", "model.temperature", "executor.timeout"), "1")
 _EDITS: dict[str, dict[str, str | None]] = {
     **{f"change {group}": {f"{group}.kit": "v2"} for group in _GROUPS},
     **{f"add to {group}": {f"{group}.new": "1"} for group in _GROUPS},

@@ -85,7 +85,7 @@ def cheap(searcher: Searcher, choices: Any) -> list[Any]:
 
 def basics(searcher: Searcher) -> None:
     scripts = [["tool", "garbled", "rejected"], ["awkward"], [], *([turn] for turn in script.TURNS)]
-    scripts += [["same", "same", "same"], ["garbled"] * 4, list(script.TURNS[:-2])]
+    scripts += [["same", "same", "same"], ["garbled"] * 4, list(script.PLAIN_TURNS)]
     for turns in cheap(searcher, scripts):
         play(searcher, step("run", script=turns), RESUME, RESTART, RESUME, step("run"))
     for turns, max_steps in cheap(searcher, product((["tool"], ["garbled", "tool"], []), (1, 2))):
@@ -98,6 +98,7 @@ def basics(searcher: Searcher) -> None:
         for at in range(10, 20, 2):  # round the first event
             play(searcher, step("cancel", TOOL, at=at), RESUME)
         play(searcher, step("crash", TOOL, seam="execute"), RESUME)
+        play(searcher, step("crash", step("run", script=["huge"]), seam="emit"), RESUME)
         play(searcher, step("crash", _LONG, seam="execute", nth=26), RESUME, RESUME)
 
 

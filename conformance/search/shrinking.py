@@ -9,6 +9,7 @@ from conformance.core.scenario import Scenario, Step, is_safe_id
 from conformance.core.signatures import OTHER_READS
 
 _PLAIN_KEYS = ("a", "b")
+_MANY = 32  # rounds, past which each try is slow
 
 
 def shrink(
@@ -30,7 +31,24 @@ def shrink(
                 if played := still_fails(candidate):
                     best, improved = list(played), True
                     break
-    return best
+    return _with_fewest_rounds(best, still_fails)
+
+
+def _with_fewest_rounds(
+    steps: list[Step], still_fails: Callable[[list[Step]], Scenario | None]
+) -> list[Step]:
+    """By bisection. The exact count often names the fault: a page of 250, a fourth digit."""
+    for index, step in enumerate(steps):
+        fails = step.args.get("times", 0)
+        passes = fails // 2 if fails > _MANY else fails
+        while fails - passes > 1:
+            middle = (fails + passes) // 2
+            candidate = [*steps[:index], step.but(times=middle), *steps[index + 1 :]]
+            if still_fails(candidate):
+                steps, fails = candidate, middle
+            else:
+                passes = middle
+    return steps
 
 
 def _simpler(
@@ -74,7 +92,7 @@ def _simpler_step(step: Step) -> Iterator[Step]:
         yield from (replace(step, inner=part) for part in (step.inner[half:], step.inner[:half]))
     for name, value in step.args.items():
         yield replace(step, args={other: v for other, v in step.args.items() if other != name})
-        for simpler in _simpler_json(value) if name == "value" else _simpler_value(value):
+        for simpler in _simpler_argument(name, value):
             yield step.but(**{name: simpler})
     for index, inner in enumerate(step.inner):
         before, after = step.inner[:index], step.inner[index + 1 :]
@@ -84,8 +102,12 @@ def _simpler_step(step: Step) -> Iterator[Step]:
             yield replace(step, inner=(*before, simpler, *after))
 
 
-def _simpler_value(value: Any) -> Iterator[Any]:
-    if type(value) is int and value > 1:
+def _simpler_argument(name: str, value: Any) -> Iterator[Any]:
+    if name == "value":
+        yield from _simpler_json(value)
+    elif name == "times" and value > _MANY:
+        yield value // 2  # the rest is left to `_with_fewest_rounds`
+    elif type(value) is int and value > 1:
         yield from dict.fromkeys([value // 2, value - 1 - value // 10, value - 1])
     elif type(value) is list and len(set(map(type, value))) == 1:  # a sequence, not a record
         yield from (value[:index] + value[index + 1 :] for index in range(len(value)))

@@ -154,6 +154,11 @@ class Spec[State](ABC):
         return {}
 
     @property
+    def far_back(self) -> Scenario:
+        """Writes for the start of a long log, which a filter on `newest_page` should still find."""
+        return ()
+
+    @property
     def newest_page(self) -> Step | None:
         """A read of only the latest entries, whose cost should not grow with the log."""
         return None

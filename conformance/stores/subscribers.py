@@ -57,6 +57,7 @@ class Heard:
     error: Raised | None = None
     held: bool = False
     swallowed_cancel: bool = False
+    most_due: int = MOST_EVENTS  # a cancelled append may land only after the subscriber has left
 
 
 class _Listener:
@@ -120,10 +121,13 @@ async def listen(
     await _append(guest, spec, calls, script, listeners)
     _release(listeners)
     newest = await guest.handles[MAIN].subject.read_events("a", before_seq=10**6, limit=1)
-    await _catch_up(guest, listeners, newest[-1].seq if newest else 0, script.after)
+    last = newest[-1].seq if newest else 0
+    await _catch_up(guest, listeners, last, script.after)
     await guest.clock.settle()  # time for a repeat to arrive
     heard = [await listener.leave() for listener in listeners]
     heard[0].held = held  # an await that it reached only after the appends does not count
+    for each in heard if script.cancel_at and len(calls) == 1 else ():
+        each.most_due = max(last - script.after, len(each.events))
     return heard
 
 

@@ -112,6 +112,8 @@ def paging(searcher: Searcher) -> None:
         data = any_writes(searcher, size)
         elsewhere = [each.but(key="b") for each in data[:2]]
         searcher.play(*elsewhere, *data, *single, *mixed(size * max(budget // 15, 6)))
+    asked = mixed(budget // 8)  # twice, since an answer may have been cached
+    searcher.play(*any_writes(searcher, 3), *asked, *any_writes(searcher, 3), *asked)
     burst = step("repeat", spec.warm_up[0], times=103)
     data = [*any_writes(searcher, 4), burst, *any_writes(searcher, 4), *restart(searcher)]
     searcher.play(*data, *searcher.sample(single, budget // 4), *mixed(budget // 8))
@@ -199,7 +201,10 @@ def long_log(searcher: Searcher) -> None:
     """Past the sizes at which segments roll over and queries are capped."""
     spec = searcher.setup.spec
     every_read = [each for op in reads(spec) for each in variations(op)]
-    searcher.play(step("repeat", spec.warm_up[0], times=1030), *restart(searcher)[1:], *every_read)
+    log = [*spec.far_back, step("repeat", spec.warm_up[0], times=1030)]
+    if spec.far_back and (page := spec.newest_page):
+        every_read += [page.but(**each.args) for each in variations(spec.op(page.op))]
+    searcher.play(*log, *restart(searcher)[1:], *every_read)
 
 
 def crash_targets(spec: Spec[Any], value: str | None = None) -> Iterator[tuple[Scenario, Step]]:

@@ -82,3 +82,29 @@ class DropsNulls(PlainJournal):
     def dump(self, fields):
         kept = {key: value for key, value in fields["payload"].items() if value is not None}
         return super().dump(fields | {"payload": kept})
+
+
+@faulty("paging-is-exact")
+class IgnoresTheCaseOfInvocations(PlainJournal):
+    def concerns(self, event, invocation_id):
+        return super().concerns(event, invocation_id.lower())
+
+
+@faulty("paging-is-exact")
+class LooksBackOnlySoFar(PlainJournal):
+    def window(self, run_id, after, before, limit, invocation_id):
+        rows = super().window(run_id, after, before, limit, invocation_id)
+        return rows if before is None else rows[-600:]
+
+
+@faulty("paging-is-exact", durability="none")
+class CachesFullPages(PlainJournal):
+    def __init__(self, path):
+        super().__init__(path)
+        self.pages = {}
+
+    def window(self, *query):
+        rows = self.pages.get(query) or super().window(*query)
+        if len(rows) == query[3] and query[4] is None:
+            self.pages[query] = rows
+        return rows

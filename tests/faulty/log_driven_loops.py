@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import anyio
 
-from conformance.seams import ActionStatus, StopReason
+from conformance.seams import ActionStatus, ModelReply, RunFinished, StopReason
 from tests.correct.log_driven_loops import ReadsBack
 from tests.faulty import faulty
 
@@ -84,3 +84,42 @@ class EmitsAgainWhenCancelled(ReadsBack):
             with anyio.CancelScope(shield=True):
                 await super().emit(call, event)
             raise
+
+
+@faulty("resume-completes")
+class TakesAnEmptyReplyForNone(ReadsBack):
+    asks_again = False
+
+    async def resume(self, definition, request):
+        log = await definition.store.read(request.run_id)
+        self.asks_again = bool(log) and getattr(log[-1], "reply", None) == ModelReply(content="")
+        return await super().resume(definition, request)
+
+    async def advance(self, call, last):
+        again, self.asks_again = self.asks_again, False
+        await (self.ask(call) if again else super().advance(call, last))
+
+
+@faulty("resume-completes")
+class ResumeLooksAtTheBudgetFirst(ReadsBack):
+    def compare(self, call, stored, current):
+        super().compare(call, stored, current)
+        call.was_spent = len(call.steps) >= call.request.max_steps
+
+    async def decide(self, call):
+        if getattr(call, "was_spent", False):
+            return RunFinished(stop_reason=StopReason.BUDGET_EXHAUSTED)
+        return await super().decide(call)
+
+
+@faulty("snapshot-mismatch")
+class TakesMaxTokensForASecret(ReadsBack):
+    def snapshot(self, call):
+        return {k: "***" if "token" in k else v for k, v in super().snapshot(call).items()}
+
+
+@faulty("audit-trail")
+class ClipsAHugeObservation(ReadsBack):
+    async def act(self, call, parsed):
+        outcome = await super().act(call, parsed)
+        return replace(outcome, observation=outcome.observation[:100_000])

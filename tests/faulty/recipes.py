@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from itertools import batched
 from types import SimpleNamespace
 
@@ -251,3 +252,36 @@ class DecidesWhicheverCallWaits(PlainAgent):
 class TakesAnyDecisionForApproval(PlainAgent):
     def decision_on(self, call):
         return call in self.state["decisions"] or None
+
+
+@faulty("contiguous-seq")
+class SortsItsStepsAsText(PlainRecipe):
+    def load(self):
+        settings, *entries = super().load()
+        steps = {str(n): pair for n, pair in enumerate(batched(entries, 2, strict=False), 1)}
+        return [settings, *(entry for name in sorted(steps) for entry in steps[name])]
+
+
+@faulty("sink-failure-contained")
+class TripsABreakerForGood(PlainRecipe):
+    async def show(self, entry):
+        if self.failures < 3:
+            await super().show(entry)
+
+
+@faulty("cancel-passes-through")
+class RetriesUnderABareExcept(PlainRecipe):
+    async def run_calls(self, calls):
+        try:
+            await super().run_calls(calls)
+        except Exception:
+            with suppress(BaseException):
+                await super().run_calls(calls)
+
+
+@faulty("snapshot-mismatch")
+class ADecisionSkipsTheSettings(PlainAgent):
+    async def decide(self, world, call, approved):
+        self.state["decisions"][call] = approved
+        self.save()
+        await self.go_on(world)

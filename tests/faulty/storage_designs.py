@@ -5,7 +5,13 @@ import os
 from contextlib import suppress
 
 from conformance.seams import SeqConflict
-from tests.correct.storage_designs import FilePerRecord, FramedLog, LogStore, PushJournal
+from tests.correct.storage_designs import (
+    FilePerRecord,
+    FramedLog,
+    LogStore,
+    PollingJournal,
+    PushJournal,
+)
 from tests.faulty import faulty
 
 
@@ -59,6 +65,30 @@ class DropsForSlowSubscribers(PushJournal):
 class CancelSkipsPublishing(PushJournal):
     async def append(self, run_id, type, payload, *, level="info"):
         return await self.publish(run_id, type, payload, level)
+
+
+@faulty("subscribe-is-gapless")
+class CancelSkipsTheWakeUp(PollingJournal):
+    """The next append would bring the news, but there may be none."""
+
+    def __init__(self, path):
+        super().__init__(FramedLog(path))
+        self.news = asyncio.Event()
+
+    async def append(self, run_id, type, payload, *, level="info"):
+        event = await super().append(run_id, type, payload, level=level)
+        self.news.set()
+        self.news = asyncio.Event()
+        return event
+
+    async def subscribe(self, run_id, *, after_seq=0):
+        while True:
+            news, page = self.news, await self.read_events(run_id, after_seq=after_seq)
+            for event in page:
+                after_seq = event.seq
+                yield event
+            if not page:
+                await news.wait()
 
 
 @faulty("subscribe-is-gapless")

@@ -92,6 +92,30 @@ def test_both_right_forms_of_an_agent_pass(agent):
     assert all_but_holds(check(agent)) == skipped("per-run-failure-count")
 
 
+class StopsAtTenSteps(PlainRecipe):
+    async def run_calls(self, calls):
+        if sum("calls" in entry for entry in self.history) >= 10:
+            raise RuntimeError("too many steps")
+        await super().run_calls(calls)
+
+
+class ShowsTheModelRecentSteps(PlainRecipe):
+    async def go_on(self):
+        model = self.world.model
+        self.world.model = lambda history: model(history[0], history[1:][-12:])
+        return await super().go_on()
+
+
+@pytest.mark.parametrize("recipe", [StopsAtTenSteps, ShowsTheModelRecentSteps])
+def test_a_limit_on_a_long_run_is_no_fault(recipe):
+    killed = step("kill", step("start", calls=[1] * 11), seam="model", nth=12)
+
+    [client] = play(conformance.Subject(recipe), [killed, step("resume")])
+
+    assert client.ignored == []
+    assert len(client.episodes[0].of("model")) >= 10
+
+
 def test_one_reason_accepts_an_at_least_once_runtime():
     known = {"effect-happens-once": "our tools are safe to repeat"}
 

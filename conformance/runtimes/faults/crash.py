@@ -46,7 +46,8 @@ class Crash(Fault):
 
 def _crashes(searcher: Searcher) -> None:
     runs = [TOOL, TOOL.but(replay="safe"), step("run", script=["garbled", "rejected"], max_steps=2)]
-    runs += [step("run", script=["env_fault", "blank", "blank-answer"], replay="safe")]
+    falsy = ["env_fault", "blank", "silent", "blank-answer"]
+    runs += [step("run", script=falsy, replay="safe", max_steps=len(falsy))]  # with none to spare
     runs += [step("run", script=["awkward", "same", "same"])]
     play(searcher, step("crash", TOOL, seam="emit"), RESUME)
     play(searcher, step("crash", TOOL.but(sink=False), seam="execute"), RESUME)

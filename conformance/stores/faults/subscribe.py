@@ -17,7 +17,7 @@ from conformance.stores.history import MAIN, SECOND, Struck
 from conformance.stores.narration import StoreNarrator
 from conformance.stores.plans import Planned
 from conformance.stores.spec import Call
-from conformance.stores.subscribers import MOST_EVENTS, Heard, Script, listen
+from conformance.stores.subscribers import Heard, Script, listen
 from conformance.stores.sweeps import sweep
 lazy from conformance.search.machine import Steps, step_of
 lazy from conformance.stores.client import StoreClient
@@ -34,10 +34,8 @@ class Listened(Entry):
     after: int
 
     def check(self, checker: StoreChecker) -> Breaches:
-        heard, page = (
-            self.heard,
-            Call("read_events", "a", {"after_seq": self.after, "limit": MOST_EVENTS}),
-        )
+        heard = self.heard
+        page = Call("read_events", "a", {"after_seq": self.after, "limit": heard.most_due})
         wanted = checker.possible.wanted(page)[0]
         checker.suspect(_RULE, is_a_chance=False)
         if heard.error:
@@ -70,9 +68,7 @@ class Subscribe(Fault):
         """Subscribe to "a", make the inner appends, and cancel the subscriber once caught up."""
         script = Script(**step.args)
         plan = client.calls_for(step.inner * max(script.times, 1))
-        reader = (
-            SECOND if client.setup.shares else MAIN
-        )  # which does not wait for the writer's lock
+        reader = SECOND if client.setup.shares else MAIN  # which waits for no lock of the writer's
         client.open()
         client.open(reader)
         # Appends that go wrong under a cancel or a second handle need no subscriber to do so.
@@ -138,9 +134,10 @@ def _sweep(searcher: Searcher) -> None:
         searcher.play(write, step("reopen"), step("subscribe", write))
     if searcher.setup.shares:
         searcher.play(step("subscribe", write, write, elsewhere=True))
-    for at in range(1, 13):
-        if not searcher.play(step("subscribe", write, write, cancel_at=at)).faults_landed:
-            break
+    for appends in ([write, write], [write]):  # a later one may bring the news of the first
+        for at in range(1, 13):
+            if not searcher.play(step("subscribe", *appends, cancel_at=at)).faults_landed:
+                break
     for times in (130, 1030) if searcher.budget.thorough else (130,):  # past pages and queues
         searcher.play(
             step("subscribe", write, times=times, slow=True), step("subscribe", write, after=2)
