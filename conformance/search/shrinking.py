@@ -56,8 +56,12 @@ def _simpler(
 ) -> Iterator[list[Step]]:
     # Faults go first: without a needless one, the blame moves to where it belongs.
     yield [plain for step in steps for plain in _unwrapped(step)]
-    if len(steps) >= 8:  # most likely a row of scenarios, of which only the last failed
+    if len(steps) >= 8:  # most likely a row of scenarios, or of reads, of which the last failed
         yield from (steps[-kept:] for kept in range(1, 8))
+        yield [*(step for step in steps if step.op != steps[-1].op), steps[-1]]
+    for index, step in enumerate(steps):  # early, since it makes each later try quicker
+        if (times := step.args.get("times", 0)) > _MANY:
+            yield [*steps[:index], step.but(times=times // 2), *steps[index + 1 :]]
     for index, step in enumerate(steps):
         if step.inner and len(steps) < 8:
             yield [*steps[:index], *step.inner, *steps[index + 1 :]]
@@ -106,7 +110,7 @@ def _simpler_argument(name: str, value: Any) -> Iterator[Any]:
     if name == "value":
         yield from _simpler_json(value)
     elif name == "times" and value > _MANY:
-        yield value // 2  # the rest is left to `_with_fewest_rounds`
+        return  # it has been halved, and the rest is left to `_with_fewest_rounds`
     elif type(value) is int and value > 1:
         yield from dict.fromkeys([value // 2, value - 1 - value // 10, value - 1])
     elif type(value) is list and len(set(map(type, value))) == 1:  # a sequence, not a record

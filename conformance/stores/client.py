@@ -72,8 +72,22 @@ class StoreClient(Client):
             batch = list(group)
             while batch and not (is_sure and self.checker.possible.certain):
                 super().perform_all([batch.pop(0)])
-            self.played += batch
-            self.send(self.calls_for(batch))
+            if batch:
+                self._perform_together(batch)
+
+    def _perform_together(self, batch: Scenario) -> None:
+        before = len(self.played)
+        self.played += batch
+        plans = self.plan(batch)
+        try:
+            self.send([planned for plan in plans for planned in plan])
+        except Violation:
+            # The steps after the wrong answer had no part in it, and would slow the shrinker.
+            wrong = getattr(self.history[-1], "planned", None)
+            for count, plan in enumerate(plans, 1):
+                if any(planned is wrong for planned in plan):
+                    del self.played[before + count :]
+            raise
 
     def is_sure(self, step: Step) -> bool:
         """Whether it is a plain call that the subject has no right to refuse."""
