@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 
@@ -85,8 +85,14 @@ def value_for(choice: str | list[Any]) -> Any:
     if isinstance(choice, list):
         return choice[0] if choice else None
     if choice == HUGE:
-        return "0123456789" * 110_000
+        return huge_text()
     return Unstorable() if choice == UNSTORABLE else (ORDINARY | AWKWARD)[choice]
+
+
+@cache
+def huge_text() -> str:
+    """No part of it is like another, so that chunks which change places show."""
+    return "".join(map(str, range(200_000)))
 
 
 def is_awkward(choice: str | list[Any]) -> bool:

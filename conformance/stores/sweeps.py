@@ -129,8 +129,7 @@ def values(searcher: Searcher) -> None:
         varied = [each for op in ops for each in searcher.sample(variations(op), shapes)]
         mixed = [each.but(value=value) for each in varied]
         searcher.play(write, *stored, *restart(searcher), write, LOOK, *mixed)
-    if searcher.budget.thorough:
-        searcher.play(write, write.but(value=pools.HUGE), *restart(searcher), write)
+    searcher.play(write, write.but(value=pools.HUGE), *restart(searcher), write)
 
 
 def failures(searcher: Searcher) -> None:

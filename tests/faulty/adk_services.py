@@ -2,6 +2,8 @@
 
 from copy import deepcopy
 
+import anyio
+
 from tests.faulty import faulty
 from tests.faulty.patching import patched
 
@@ -104,3 +106,15 @@ def lists_only_the_first_page(path):
         return response
 
     return service_with(list_sessions=list_sessions)
+
+
+@faulty("concurrent-calls-serialize", durability="none")
+def writes_back_the_users_state_as_it_was(path):
+    async def append_event(service, append, session, event):
+        users = service.user_state.setdefault(session.app_name, {})
+        before = dict(users.get(session.user_id, {}))
+        await anyio.sleep(0)
+        users[session.user_id] = before
+        return await append(session, event)
+
+    return service_with(append_event=append_event)

@@ -365,6 +365,22 @@ class RewritesAThreadFromAStaleCopy(Saver):
         return self.put(config, *args)
 
 
+@faulty("handles-agree")
+class RemembersTheLatestThatItWrote(QueuedSaver):
+    def __init__(self, path):
+        super().__init__(path)
+        self.latest = {}
+
+    async def aput(self, config, *args):
+        saved = self.latest[place_of(config)[:2]] = await super().aput(config, *args)
+        return saved
+
+    async def aget_tuple(self, config):
+        thread, ns, id = place_of(config)
+        known = None if id else self.latest.get((thread, ns))
+        return (known and await super().aget_tuple(known)) or await super().aget_tuple(config)
+
+
 class HoldsItsLockWhileListing(Saver):
     """It gets only advice, as LangGraph makes no call while it lists."""
 

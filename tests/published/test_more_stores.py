@@ -49,6 +49,17 @@ def test_a_delete_that_also_removes_a_neighbour_is_caught():
     assert result_of(DeletesSubpathsByPrefix, "reads-match-writes")[1] == Verdict.VIOLATED
 
 
+def patched(factory, fault):
+    patchable = type("Faulty", (type(factory(None)),), {})
+
+    def faulty(path):
+        store = patchable()
+        vars(store).update(fault(store))
+        return store
+
+    return faulty
+
+
 def merges_values(store):
     async def aput(namespace, key, value):
         old = await store.aget(namespace, key)
@@ -115,14 +126,43 @@ def drops_pending_requests(store):
     ],
 )
 def test_a_fault_that_needs_a_particular_call_is_caught(factory, fault):
-    patchable = type("Faulty", (type(factory(None)),), {})
+    assert result_of(patched(factory, fault), "reads-match-writes")[1] == Verdict.VIOLATED
 
-    def faulty(path):
-        store = patchable()
-        vars(store).update(fault(store))
-        return store
 
-    assert result_of(faulty, "reads-match-writes")[1] == Verdict.VIOLATED
+def joins_labels_with_colons(store):
+    def split(namespace):
+        return tuple(":".join(namespace).split(":"))
+
+    async def aput(namespace, key, value):
+        for each in await store.asearch((), limit=1000):
+            if (split(each.namespace), each.key) == (split(namespace), key):
+                await store.adelete(each.namespace, key)
+        await type(store).aput(store, namespace, key, value)
+
+    return {"aput": aput}
+
+
+def matches_a_suffix_as_text(store):
+    async def alist_namespaces(suffix=None, **options):
+        if not suffix or "*" in suffix or options["max_depth"]:
+            return await type(store).alist_namespaces(store, suffix=suffix, **options)
+        found = await type(store).alist_namespaces(store, **options)
+        return [each for each in found if ".".join(each).endswith(".".join(suffix))]
+
+    return {"alist_namespaces": alist_namespaces}
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule"),
+    [
+        (joins_labels_with_colons, "ids-stay-apart"),
+        (matches_a_suffix_as_text, "reads-match-writes"),
+    ],
+)
+def test_labels_that_run_together_are_caught(fault, rule):
+    faulty = patched(more_stores.langgraph_memory, fault)
+
+    assert result_of(faulty, rule)[1] == Verdict.VIOLATED
 
 
 def test_a_store_may_say_that_it_has_no_offset():

@@ -78,7 +78,12 @@ class AdkSessionSpec(Spec[Service]):
 
     @property
     def contenders(self) -> Sequence[Step]:
-        return step("append_event"), step("append_event", key="b")
+        # Two sessions share their user's state, and a lost update shows only under another name.
+        return step("append_event"), step("append_event", key="b", delta="other-names")
+
+    @property
+    def rivals(self) -> Sequence[Scenario]:
+        return [self.contenders]
 
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:

@@ -14,7 +14,7 @@ TICK = 0.125  # seconds between events: several to a second, yet exact in millis
 
 _LONG = 16  # events, past which an append loads only the newest, as `RunConfig` lets a runner do
 _OWNER = range(len(OWNERS))
-_DELTAS = ("every-scope", "own", "none", "temp", "dict", "null")
+_DELTAS = ("every-scope", "own", "none", "temp", "dict", "null", "other-names")
 _EVENTS = ("text", "call", "response", "image", "error", "partial")
 OPS = (
     Op(
@@ -28,7 +28,7 @@ OPS = (
         writes=True,
         takes_value=True,
     ),
-    Op("append_events", {"event": _EVENTS[::5], "delta": _DELTAS[::3]}, writes=True),
+    Op("append_events", {"event": _EVENTS[::5], "delta": _DELTAS[:4:3]}, writes=True),
     Op("create_session", {"owner": _OWNER, "delta": _DELTAS[:4]}, writes=True, takes_value=True),
     Op("delete_session", {"owner": _OWNER}, writes=True, overwrites=True),
     Op(
@@ -162,6 +162,7 @@ def _delta(args: Mapping[str, Any], number: int) -> dict[str, Any]:
         return {args["state_key"]: value}
     deltas: dict[str, dict[str, Any]] = {
         "every-scope": {"x": value, "user:x": -number, "app:y": number},
+        "other-names": {"z": value, "user:z": -number, "app:z": number},
         "own": {"y": value},
         "none": {},
         "temp": {"temp:x": value, "y": number},

@@ -121,6 +121,9 @@ class Drawing:
             choice = choices.get(shape.name) or 0
             if isinstance(choice, list | str):
                 literal = choice if isinstance(choice, str) else choice[0]
+                if shape.inner and isinstance(literal, list):  # a step holds no tuples
+                    self.odd += [(shape.name, each) for each in literal if _is_unusual(each)]
+                    literal = Made(shape.of, literal)
                 drawn[shape.name] = self._noted(shape, literal)
                 continue
             may_go = shape.optional and place >= self.method.positional

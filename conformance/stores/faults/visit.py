@@ -12,7 +12,7 @@ from conformance.search.searching import Search, Searcher
 from conformance.stores import sharing
 from conformance.stores.fault import Fault
 from conformance.stores.history import PROCESS, SECOND, Struck
-from conformance.stores.plans import reads
+from conformance.stores.plans import reads, telling, writes
 from conformance.stores.spec import Spec
 from conformance.stores.sweeps import LOOK, sweep
 lazy from conformance.search.machine import Steps, step_of
@@ -56,4 +56,7 @@ def _taking_turns(searcher: Searcher, across: str) -> None:
     searcher.play(write, visit, write, visit, step("visit", *peeks, across=across))
     if searcher.setup.shares:
         # What a read remembers, even that there was nothing, must not outlive the other's write.
-        searcher.play(*peeks, visit, LOOK, visit, LOOK, write)
+        searcher.play(*peeks, visit, *peeks, LOOK, visit, LOOK, write)
+        for op in writes(spec):
+            change = step("visit", telling(spec, op), across=across)
+            searcher.play(*spec.warm_up, *peeks, change, *peeks, write, LOOK)
