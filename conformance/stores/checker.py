@@ -189,7 +189,7 @@ class StoreChecker(Checker):
             for found, wanted in others[:_OTHER_STATES_TOLD]
         ]
         if alternatives:
-            otherwise = "if a write that gave no answer went the other way"
+            otherwise = "if an earlier write went another way"
             wanted_text += f" (or, {otherwise}, {' or '.join(alternatives)})"
         message = f"{call.op} {'broke the sequence' if misnumbered else 'gave a wrong answer'}"
         rules = self._blame(paged=call.paged, misnumbered=misnumbered)
