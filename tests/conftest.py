@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 os.environ |= {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true"}
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
@@ -23,6 +24,13 @@ def pytest_collection_modifyitems(items):
 def in_a_scratch_folder(tmp_path, monkeypatch):
     """Saved failures of one test must not be tried first in the next."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def with_seeds_that_repeat(monkeypatch):
+    """Hypothesis draws on the constants of each local module that is loaded. In a checkout those
+    include the kit's, so a seed's examples would depend on which tests a worker had run before."""
+    monkeypatch.setattr(providers, "is_local_module_file", lambda path: False)
 
 
 @pytest.fixture(params=["asyncio", "trio"])

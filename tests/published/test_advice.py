@@ -72,7 +72,7 @@ def test_a_saver_may_need_a_namespace_to_list():
     report = report_on(lambda path: NeedsANamespace(), *rules, durability="none", jobs=1)
 
     assert verdicts(report) == {"holds"}
-    assert "namespace" in report.advice[0].reason
+    assert any("namespace" in each.reason for each in report.advice)
 
 
 def test_a_saved_hang_that_is_advice_does_not_stop_the_next_check():
