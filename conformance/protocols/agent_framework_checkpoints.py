@@ -34,6 +34,7 @@ class Checkpoints:
         at: Millisecond,
         previous: Literal["a", "b"] | None = None,
         paused: bool = False,
+        int_keys: bool = False,
     ) -> str:
         assume(checkpoint_id and previous != checkpoint_id)
         assume(previous is None or previous in self.saved)
@@ -42,7 +43,7 @@ class Checkpoints:
                 (old["workflow_name"], old["previous_checkpoint_id"]) == (workflow_name, previous)
             )
         assume(previous is None or not self.saved[previous]["previous_checkpoint_id"])
-        fields = _fields(checkpoint_id, workflow_name, state, at, previous, paused)
+        fields = _fields(checkpoint_id, workflow_name, state, at, previous, paused, int_keys)
         self.saved[checkpoint_id] = fields
         return checkpoint_id
 
@@ -76,6 +77,7 @@ def _fields(
     at: int,
     previous: str | None = None,
     paused: bool = False,
+    int_keys: bool = False,
 ) -> dict[str, Any]:
     """A paused workflow has messages on their way, and a request that awaits its answer."""
     messages = [{"data": text, "source_id": "draft", "target_id": "review"} for text in "yx"]
@@ -87,7 +89,7 @@ def _fields(
         "previous_checkpoint_id": previous,
         "timestamp": (_START + timedelta(milliseconds=at)).isoformat(),
         "messages": {"draft": messages} if paused else {},
-        "state": {"v": state},
+        "state": {"v": {1: state} if int_keys else state},
         "pending_request_info_events": {"q1": request} if paused else {},
         "iteration_count": _ITERATIONS[at],
         "metadata": {"superstep": _ITERATIONS[at]},

@@ -6,6 +6,7 @@ SDK, and neither does this module.
 """
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, Literal, Self
 
@@ -19,6 +20,7 @@ type Subpath = Literal["subagents/agent-1", "subagents/agent-10"] | None
 type Entries = list[tuple[str, Json]]  # a title and any data
 
 _OPTIONAL = ("list_sessions", "list_session_summaries", "delete", "list_subkeys")
+_START = datetime(2026, 1, 2, 3, 4, tzinfo=UTC)
 _TIME = "epoch milliseconds"
 # Fields of an entry, and their names in a summary. Appends take turns to set those after the first,
 # so that it shows if one is never folded in.
@@ -94,8 +96,15 @@ def _entries(batch: Entries) -> list[dict[str, Any]]:
         summarised = {"cwd": title, "customTitle": title}
         if is_new:
             summarised[_LAST_WINS[1 + int(title[1:]) // 10 % 2][0]] = title
+            summarised["timestamp"] = _timestamp(int(title[1:]))
         made.append({"type": "custom-title", **uuid, **summarised, "data": data})
     return made
+
+
+def _timestamp(number: int) -> str:
+    """Later for each call, and earlier for each entry of one, as with parallel tools' results."""
+    call, place = divmod(number, 10)
+    return (_START + timedelta(seconds=10 * call - place)).strftime("%Y-%m-%dT%H:%M:%S.000Z")
 
 
 @dataclass(frozen=True)

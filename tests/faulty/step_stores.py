@@ -36,6 +36,16 @@ def hides_a_complete_snapshot_behind_an_interrupted_one(path):
     return store_with(latest_snapshot=latest_snapshot)
 
 
+@faulty("reads-match-writes", durability="none")
+def looks_for_a_complete_snapshot_among_the_last_ten(path):
+    async def latest_snapshot(store, latest, *, run_id, include_interrupted=False):
+        found = await latest(run_id=run_id, include_interrupted=include_interrupted)
+        every = await store.list_snapshots(run_id=run_id, include_interrupted=True)
+        return found if found in every[-10:] else None
+
+    return store_with(latest_snapshot=latest_snapshot)
+
+
 @faulty("ids-stay-apart", durability="none")
 def keys_effects_by_the_call_id_alone(path):
     async def record_tool_effect(store, record_it, record):

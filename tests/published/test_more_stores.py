@@ -107,6 +107,26 @@ def never_moves_the_mtime(store):
     return {"append": append, "list_sessions": list_sessions}
 
 
+def sorts_entries_by_time(store):
+    async def load(key):
+        entries = await type(store).load(store, key)
+        timed = iter(
+            sorted((e for e in entries or () if "timestamp" in e), key=lambda e: e["timestamp"])
+        )
+        return entries and [next(timed) if "timestamp" in each else each for each in entries]
+
+    return {"load": load}
+
+
+def makes_every_key_a_string(store):
+    async def save(checkpoint):
+        value = checkpoint.state["v"]
+        value = {str(k): v for k, v in value.items()} if isinstance(value, dict) else value
+        return await type(store).save(store, replace(checkpoint, state={"v": value}))
+
+    return {"save": save}
+
+
 def drops_pending_requests(store):
     async def save(checkpoint):
         return await type(store).save(store, replace(checkpoint, pending_request_info_events={}))
@@ -122,6 +142,8 @@ def drops_pending_requests(store):
         (more_stores.strands_memory, lists_one_page),
         (more_stores.a2a_memory, sorts_history_by_id),
         (more_stores.claude_memory, never_moves_the_mtime),
+        (more_stores.claude_memory, sorts_entries_by_time),
+        (more_stores.agent_framework_memory, makes_every_key_a_string),
         (more_stores.agent_framework_memory, drops_pending_requests),
     ],
 )

@@ -63,7 +63,7 @@ _AGAIN = step("retry", which=-1)  # as a durable run does after a failure, with 
 HARD_CASES = {
     "reads-match-writes": (
         (step("repeat", _SAVE, times=12), step("look"), step("retry", which=1)),
-        (_SAVE, step("repeat", _SAVE.but(state="interrupted"), times=3)),
+        (_SAVE, step("repeat", _SAVE.but(state="interrupted"), times=26)),
         (_SAVE.but(state="interrupted"),),
         (_SAVE.but(keyed="none"), _SAVE.but(keyed="none")),
         (step("repeat", step("append_event", keyed="none"), times=2),),
