@@ -51,7 +51,9 @@ def _locate(parts: Mapping[str, Any], whole_got: Any, whole_wanted: Any) -> Cond
         if isinstance(wanted, list | tuple | dict) and len(got) != len(wanted):
             return _find(parts, path, "len(", len(got), [len(wanted)])
         if isinstance(got, dict) and isinstance(wanted, dict):
-            return _find(parts, path, "sorted(", sorted(map(str, got)), [sorted(map(str, wanted))])
+            text = repr if set(map(str, got)) == set(map(str, wanted)) else str  # 1 and "1"
+            keys, right_keys = sorted(map(text, got)), sorted(map(text, wanted))
+            return _find(parts, path, "sorted(", keys, [right_keys])
         return _find(parts, path, "len(", len(got), None) or _first_of_several(parts)
     is_scalar = wanted is None or isinstance(wanted, bool | int | float | str | bytes)
     return _find(parts, path, "", got, [wanted] if is_scalar else None)

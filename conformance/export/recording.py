@@ -144,7 +144,8 @@ def _parts_of(value: Any, path: str, room: list[int]) -> Iterator[tuple[str, Any
     elif isinstance(value, Mapping):
         inner = {f"[{key!r}]": each for key, each in value.items() if type(key) in (str, int)}
         yield f"len({path})", len(value)
-        yield f"sorted(map(str, {path}))", sorted(map(str, value))
+        for text in (str, repr):
+            yield f"sorted(map({text.__name__}, {path}))", sorted(map(text, value))
     elif isinstance(value, Sequence) and not isinstance(value, str):
         inner = {f"[{index}]": each for index, each in enumerate(value)}
         yield f"len({path})", len(value)

@@ -1,7 +1,8 @@
 """Strands' `Storage`: bytes under keys.
 
 Left open: whether a key is opaque or tidied like a path, and whether one key may be a folder of
-another. `search` and `namespace` are not called, and `list` is always given its argument.
+another, even of one that has been deleted. `search` and `namespace` are not called, and `list` is
+always given its argument.
 """
 
 import builtins
@@ -14,10 +15,12 @@ from conformance.protocols.like.spec import FrameworkSpec
 class Storage:
     def __init__(self) -> None:
         self.data: dict[str, bytes] = {}
+        self.folders: set[str] = set()
 
     def write(self, key: str, data: bytes) -> None:
         self._assume_plain(key)
         self.data[key] = data
+        self.folders |= {key[:at] for at, letter in enumerate(key) if letter == "/"}
 
     def read(self, key: str) -> bytes | None:
         self._assume_plain(key)
@@ -35,8 +38,8 @@ class Storage:
         return sorted(key for key in self.data if key.startswith(query))
 
     def _assume_plain(self, key: str) -> None:
-        nested = (key.startswith(f"{each}/") or each.startswith(f"{key}/") for each in self.data)
-        assume(_is_tidy(key) and not any(nested))
+        is_in_a_file = any(key.startswith(f"{each}/") for each in self.data)
+        assume(_is_tidy(key) and not is_in_a_file and key not in self.folders)
 
 
 def _is_tidy(key: str) -> bool:

@@ -105,6 +105,10 @@ HEADLINES = (
         "DatabaseTaskStore.*IntegrityError",
     ),
     Headline(
+        "Agent Framework's FileCheckpointStorage turns the integer keys of a state into strings.",
+        "FileCheckpointStorage reads-match-writes.*int_keys",
+    ),
+    Headline(
         "LangGraph's SQLite stores take a NaN, and give back None.",
         "SqliteStore values-round-trip.*wanted: nan",
     ),
@@ -162,6 +166,10 @@ HEADLINES = (
     Headline(
         "LangGraph's SQLite and PostgreSQL savers hang if called inside a loop over their listing.",
         "langgraph.*while iterating",
+    ),
+    Headline(
+        "LangGraph's InMemorySaver raises if a loop over its listing reads a new namespace.",
+        "InMemorySaver.*dictionary changed size",
     ),
     Headline(
         "ADK's MongoDB service waits a minute or more for a killed process's transaction to end.",

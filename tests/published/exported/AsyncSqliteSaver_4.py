@@ -146,13 +146,13 @@ def at_await(number, call, before=None, after=None):
             yield from after().__await__()
 
 
-faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-with tempfile.TemporaryDirectory() as folder:
-    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
-    try:
-        asyncio.run(steps(path))
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-os._exit(status)  # without waiting for any thread that the subject has left
+try:
+    for attempt in range(12):  # a thread or a server may get ahead, and hide the fault
+        faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
+            asyncio.run(steps(path))
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left

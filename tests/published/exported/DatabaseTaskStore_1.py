@@ -52,7 +52,7 @@ async def steps(path):
                 Message(message_id="m1", role=1, parts=[Part(text="v11")]),
                 Message(message_id="m0", role=2, parts=[Part(raw=b"\x00\xff"), Part(text="?")]),
             ],
-            metadata={"note": "v11", "nested": {"list": [1.5, True, None]}},
+            metadata={"nested": {"list": [1.5, True, None]}, "note": "v11"},
         ),
         ServerCallContext(
             user=type("User", (User,), {"is_authenticated": True, "user_name": "ann"})()
@@ -80,7 +80,7 @@ async def steps(path):
                 Message(message_id="m1", role=1, parts=[Part(text="v21")]),
                 Message(message_id="m0", role=2, parts=[Part(raw=b"\x00\xff"), Part(text="?")]),
             ],
-            metadata={"note": "v21", "nested": {"list": [1.5, True, None]}},
+            metadata={"nested": {"list": [1.5, True, None]}, "note": "v21"},
         ),
         ServerCallContext(
             user=type("User", (User,), {"is_authenticated": True, "user_name": "ann"})()
@@ -145,13 +145,13 @@ def at_await(number, call, before=None, after=None):
             yield from after().__await__()
 
 
-faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-with tempfile.TemporaryDirectory() as folder:
-    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
-    try:
-        asyncio.run(steps(path))
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-os._exit(status)  # without waiting for any thread that the subject has left
+try:
+    for attempt in range(12):  # a thread or a server may get ahead, and hide the fault
+        faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
+            asyncio.run(steps(path))
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left

@@ -1,4 +1,4 @@
-# ids-stay-apart: load() gave a wrong answer.
+# reads-match-writes: load() gave a wrong answer.
 # Run it from the project's root. It exits 1 while the fault is there.
 
 import asyncio
@@ -28,19 +28,18 @@ async def steps(path):
         WorkflowCheckpoint(
             workflow_name="a",
             graph_signature_hash="signature",
-            checkpoint_id="./a",
+            checkpoint_id="a",
             timestamp="2026-01-02T03:04:10+00:00",
             messages={},
-            state={"v": ["v11"]},
+            state={"v": {1: ["v11"]}},
             pending_request_info_events={},
             iteration_count=3,
             metadata={"superstep": 3},
             version="1.0",
         )
     )
-    await storage.load("./a")
     got = await storage.load("a")
-    assert differs(lambda: got.state["v"][0], "v11"), got
+    assert sorted(map(repr, got.state["v"])) == ["1"], sorted(map(repr, got.state["v"]))
 
 
 async def enter(stack, made):
@@ -61,19 +60,12 @@ async def enter(stack, made):
     return made if entered is None else entered
 
 
-def differs(get, seen):
-    with contextlib.suppress(LookupError, TypeError, AttributeError):
-        return bool(get() != seen)
-    return True
-
-
-faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-with tempfile.TemporaryDirectory() as folder:
-    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
-    try:
+try:
+    faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
         asyncio.run(steps(path))
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-os._exit(status)  # without waiting for any thread that the subject has left
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left

@@ -34,7 +34,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"x": [1], "user:x": -1, "app:y": 1}),
-            timestamp=1799437127.125,
+            timestamp=1799500142.125,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -47,7 +47,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"x": [2], "user:x": -2, "app:y": 2}),
-            timestamp=1799437127.0,
+            timestamp=1799500142.0,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -79,13 +79,12 @@ def differs(get, seen):
     return True
 
 
-faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-with tempfile.TemporaryDirectory() as folder:
-    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
-    try:
+try:
+    faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
         asyncio.run(steps(path))
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-os._exit(status)  # without waiting for any thread that the subject has left
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left

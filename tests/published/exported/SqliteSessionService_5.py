@@ -34,7 +34,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"x": [1], "user:x": -1, "app:y": 1}),
-            timestamp=1799437128.125,
+            timestamp=1799500143.125,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -48,7 +48,7 @@ async def steps(path):
             invocation_id="e-0",
             author="user",
             actions=EventActions(state_delta={"y": 2}),
-            timestamp=1799437128.0,
+            timestamp=1799500143.0,
         ),
     )
     await service.flush_session(app_name="app", user_id="ann", session_id="a")
@@ -60,7 +60,7 @@ async def steps(path):
             invocation_id="e-1",
             author="user",
             actions=EventActions(state_delta={"x": [2], "user:x": -3, "app:y": 3}),
-            timestamp=1799437128.375,
+            timestamp=1799500143.375,
         ),
     )
     with raises("StaleSessionError"):
@@ -95,13 +95,12 @@ def raises(name):
         raise AssertionError(f"it should have raised {name}")
 
 
-faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-with tempfile.TemporaryDirectory() as folder:
-    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
-    try:
+try:
+    faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
         asyncio.run(steps(path))
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-os._exit(status)  # without waiting for any thread that the subject has left
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left

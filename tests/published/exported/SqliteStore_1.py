@@ -45,13 +45,12 @@ async def enter(stack, made):
     return made if entered is None else entered
 
 
-faulthandler.dump_traceback_later(12, exit=True)  # a hang is a failure too
-with tempfile.TemporaryDirectory() as folder:
-    (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
-    try:
+try:
+    faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
         asyncio.run(steps(path))
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-os._exit(status)  # without waiting for any thread that the subject has left
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left

@@ -1,0 +1,78 @@
+# ids-stay-apart: load() gave a wrong answer.
+# Run it from the project's root. It exits 1 while the fault is there.
+
+import asyncio
+import contextlib
+import faulthandler
+import inspect
+import os
+import sys
+import tempfile
+import traceback
+import uuid
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+sys.path.insert(0, "")
+from agent_framework import WorkflowCheckpoint
+
+from tests.published.more_stores import agent_framework_files as subject
+
+factory = subject
+
+
+async def steps(path):
+    main_stack = AsyncExitStack()
+    storage = await enter(main_stack, factory(path))
+    await storage.save(
+        WorkflowCheckpoint(
+            workflow_name="a",
+            graph_signature_hash="signature",
+            checkpoint_id="./a",
+            timestamp="2026-01-02T03:04:10+00:00",
+            messages={},
+            state={"v": ["v11"]},
+            pending_request_info_events={},
+            iteration_count=3,
+            metadata={"superstep": 3},
+            version="1.0",
+        )
+    )
+    await storage.load("./a")
+    got = await storage.load("a")
+    assert differs(lambda: got.state["v"][0], "v11"), got
+
+
+async def enter(stack, made):
+    """The subject that a factory made, which closing `stack` closes."""
+    if inspect.isawaitable(made) and not hasattr(made, "__aenter__"):
+        made = await made
+    if inspect.isasyncgen(made):
+        made = contextlib.asynccontextmanager(lambda generator: generator)(made)
+    elif inspect.isgenerator(made):
+        made = contextlib.contextmanager(lambda generator: generator)(made)
+    if hasattr(made, "__aenter__"):
+        entered = await stack.enter_async_context(made)
+    elif hasattr(made, "__enter__"):
+        entered = stack.enter_context(made)
+    else:
+        entered, close = made, getattr(made, "aclose", None) or getattr(made, "close", list)
+        (stack.push_async_callback if inspect.iscoroutinefunction(close) else stack.callback)(close)
+    return made if entered is None else entered
+
+
+def differs(get, seen):
+    with contextlib.suppress(LookupError, TypeError, AttributeError):
+        return bool(get() != seen)
+    return True
+
+
+try:
+    faulthandler.dump_traceback_later(12, exit=True)  # a hang fails
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"c{uuid.uuid4().hex}")).mkdir()
+        asyncio.run(steps(path))
+except BaseException:
+    traceback.print_exc()
+    os._exit(1)
+os._exit(0)  # without waiting for any thread that the subject has left
