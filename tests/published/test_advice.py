@@ -68,7 +68,8 @@ def test_a_saver_may_need_a_namespace_to_list():
             assert "checkpoint_ns" in config["configurable"]
             return super().list(config, **query)
 
-    rules = "reads-match-writes", "concurrent-calls-serialize"
+    # The sweep for paging is the one that is sure to try each argument of `list`.
+    rules = "reads-match-writes", "paging-is-exact", "concurrent-calls-serialize"
     report = report_on(lambda path: NeedsANamespace(), *rules, durability="none", jobs=1)
 
     assert verdicts(report) == {"holds"}
