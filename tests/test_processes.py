@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -135,3 +136,19 @@ def test_a_cleanup_may_trip_over_one_that_the_kit_interrupted(tmp_path):
 
     assert report.ok
     assert (tmp_path / slow.read_text()).exists()
+
+
+STOPPED_AS_IT_FORKS = """
+import os, signal, sys
+from conformance.sandbox import processes
+
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+os.register_at_fork(before=lambda: signal.raise_signal(signal.SIGTERM))
+processes.fork(lambda: None, on_parent_death=signal.SIGKILL)
+"""
+
+
+def test_a_worker_that_is_told_to_stop_as_it_forks_does_stop():
+    done = subprocess.run([sys.executable, "-c", STOPPED_AS_IT_FORKS], capture_output=True)
+
+    assert (done.returncode, done.stderr) == (7, b"")

@@ -21,11 +21,7 @@ def prctl(option: int, value: int) -> None:
 
 def fork(main: Callable[[], None], *, on_parent_death: signal.Signals) -> int:
     """Run `main` in a child that leads its own process group, out of reach of Ctrl-C."""
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", DeprecationWarning
-        )  # other threads: see `inspection.forking`
-        pid = os.fork()
+    pid = _fork_undisturbed()
     if pid:
         with suppress(OSError):
             os.setpgid(pid, pid)
@@ -38,6 +34,18 @@ def fork(main: Callable[[], None], *, on_parent_death: signal.Signals) -> int:
         main()
     finally:
         os._exit(0)
+
+
+def _fork_undisturbed() -> int:
+    """A signal's handler that raised inside another library's fork hook would be ignored."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
+        # The warning is about other threads, which `inspection.forking` deals with.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return os.fork()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def kill(pid: int) -> str:
