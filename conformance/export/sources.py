@@ -113,7 +113,9 @@ def fields_of(value: Any, *, given_only: bool = False) -> dict[str, Any] | None:
 
 def _text(text: str) -> str:
     """A long text is nearly always a short one repeated."""
+    if len(text) <= _LONG_TEXT:
+        return repr(text)
     if text == pools.huge_text():
         return '"".join(map(str, range(200_000)))'
-    unit = (text + text).find(text, 1) if len(text) > _LONG_TEXT else len(text)
+    unit = (text + text).find(text, 1)
     return f"{text[:unit]!r} * {len(text) // unit}" if unit < len(text) else repr(text)

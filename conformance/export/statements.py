@@ -181,7 +181,8 @@ class Statements:
         if not all(each.startswith("await ") for each in calls):
             raise Unwritable("a script cannot hold a sync method in a thread")
         held, other = (each.removeprefix("await ") for each in calls)
-        at, self.depends_on_timing = entry.struck.step.args.get("at", 1), True
+        at = entry.struck.step.args.get("at", 1)
+        self.depends_on_timing = True
         self._say(
             f"held = {held}", f"other = {other}", f"answers = await overtake(held, {at}, other)"
         )

@@ -49,7 +49,7 @@ def test_a_delete_that_also_removes_a_neighbour_is_caught():
     assert result_of(DeletesSubpathsByPrefix, "reads-match-writes")[1] == Verdict.VIOLATED
 
 
-def patched(factory, fault):
+def with_fault(factory, fault):
     patchable = type("Faulty", (type(factory(None)),), {})
 
     def faulty(path):
@@ -148,7 +148,7 @@ def drops_pending_requests(store):
     ],
 )
 def test_a_fault_that_needs_a_particular_call_is_caught(factory, fault):
-    assert result_of(patched(factory, fault), "reads-match-writes")[1] == Verdict.VIOLATED
+    assert result_of(with_fault(factory, fault), "reads-match-writes")[1] == Verdict.VIOLATED
 
 
 def joins_labels_with_colons(store):
@@ -182,7 +182,7 @@ def matches_a_suffix_as_text(store):
     ],
 )
 def test_labels_that_run_together_are_caught(fault, rule):
-    faulty = patched(more_stores.langgraph_memory, fault)
+    faulty = with_fault(more_stores.langgraph_memory, fault)
 
     assert result_of(faulty, rule)[1] == Verdict.VIOLATED
 

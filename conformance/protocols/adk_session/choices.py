@@ -28,7 +28,7 @@ OPS = (
         writes=True,
         takes_value=True,
     ),
-    Op("append_events", {"event": _EVENTS[::5], "delta": _DELTAS[:4:3]}, writes=True),
+    Op("append_events", {"event": _EVENTS[::5], "delta": ("every-scope", "temp")}, writes=True),
     Op("create_session", {"owner": _OWNER, "delta": _DELTAS[:4]}, writes=True, takes_value=True),
     Op("delete_session", {"owner": _OWNER}, writes=True, overwrites=True),
     Op(
