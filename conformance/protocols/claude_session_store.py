@@ -5,6 +5,7 @@ what an empty batch does to a new session. Entries are plain dicts, so a store n
 SDK, and neither does this module.
 """
 
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -91,7 +92,7 @@ def _entries(batch: Entries) -> list[dict[str, Any]]:
     """Each new entry has a uuid. The others have none, so they must be kept even if they repeat."""
     made = []
     for title, data in batch:
-        is_new = title[:1] == "v" and title[1:].isdecimal()
+        is_new = re.fullmatch("v[0-9]{1,8}", title)
         uuid = {"uuid": f"{int(title[:0:-1]):08}-0000-4000-8000-{title[1:]:0>12}"} if is_new else {}
         summarised = {"cwd": title, "customTitle": title}
         if is_new:

@@ -1,6 +1,6 @@
 """The entries of a recipe's history: what each means to the rules, and how it is told."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from conformance.core.history import Entry, Narrator
@@ -30,6 +30,7 @@ class RecipeChecker(EpisodeChecker):
     def __init__(self, rules: Set[str] = frozenset()) -> None:
         super().__init__()
         self.rules = rules or set(conversation_checks.RULES)
+        self.completed_scripts: list[Sequence[int]] = []
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,11 @@ class Called(Entry):
 
     def check(self, checker: RecipeChecker) -> Breaches:
         checker.was_cancelled = bool(self.episode.of("cancel"))
-        if met_a_limit(self.episode):
+        if met_a_limit(self.episode, checker.completed_scripts):
             checker.has_lost_track = True
         elif not self.hung:
+            if self.episode.completed and not self.episode.earlier:
+                checker.completed_scripts.append(self.episode.order.scripts[-1])
             turn = self.episode.within_its_turn()
             of_the_run, held = turn_checks.judge(turn)
             of_the_agent, also_held = conversation_checks.judge(self.episode)

@@ -1,12 +1,18 @@
 """A long run may meet a limit that the runtime has on purpose: on its steps, or on its history."""
 
+from collections.abc import Sequence
+
 from conformance.recipes.history import Episode, Fact
 
 _SHORT = 4  # requests to the model, which every recipe must allow for in one turn
 
 
-def met_a_limit(episode: Episode) -> bool:
-    if len(episode.order.scripts[-1]) < _SHORT or len(episode.so_far("model")) < _SHORT:
+def met_a_limit(episode: Episode, completed: Sequence[Sequence[int]]) -> bool:
+    """`completed` are the scripts that other conversations got through, and so are within it."""
+    script = episode.order.scripts[-1]
+    if len(script) < _SHORT or len(episode.so_far("model")) < _SHORT:
+        return False
+    if not episode.earlier and script in completed:
         return False
     # A resume is not excused for giving up, as it goes no further than the call before it did.
     gave_up = episode.ending and not episode.completed and not episode.earlier

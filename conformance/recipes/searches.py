@@ -112,7 +112,8 @@ def _failures(searcher: Searcher) -> None:
     for fails in ([1], [1, 2]):
         searcher.play(_TWO_STEPS.but(observer_fails=fails))
     if searcher.budget.thorough:  # enough in a row to trip a circuit breaker
-        searcher.play(step("start", calls=[1] * 7, observer_fails=[1, 2, 3, 4, 5]))
+        long = step("start", calls=[1] * 7)  # alone first, to show that no step limit ends it
+        searcher.play(long, long.but(observer_fails=[1, 2, 3, 4, 5]))
     if searcher.setup.durable:
         killed = step("kill", _TWO_STEPS.but(observer_fails=[1]), seam="model", nth=3)
         searcher.play(killed, _RESUME.but(observer_fails=[1]))

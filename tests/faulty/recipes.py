@@ -130,6 +130,16 @@ class DropsAFailedObserver(PlainRecipe):
             await super().show(entry)
 
 
+@faulty("sink-failure-contained")
+class GivesUpAtTheFifthFailure(PlainRecipe):
+    """Its run ends early and is long, as one that meets a limit on steps does."""
+
+    async def show(self, entry):
+        await super().show(entry)
+        if self.failures == 5:
+            raise RuntimeError("too many errors")
+
+
 @faulty("resume-completes", **QUICK)
 class TakesOneResultForTheBatch(PlainRecipe):
     def pending(self):

@@ -173,6 +173,17 @@ class HasRoomForAMegabyte(PlainStore):
 
 
 @faulty("values-round-trip")
+class JoinsChunksInTextOrder(PlainStore):
+    """Chunk 10 sorts before chunk 2. The length is kept, and so is a text that only repeats."""
+
+    def dump(self, record):
+        text, size = super().dump(record), 100_000
+        *chunks, last = (text[at : at + size] for at in range(0, len(text), size))
+        names = sorted(range(len(chunks)), key=str)
+        return text[:0].join([*(chunks[name] for name in names), last])
+
+
+@faulty("values-round-trip")
 class SplitsOnEveryLineBreak(PlainStore):
     def dump(self, record):
         return json.dumps(orjson.loads(encode(record)), ensure_ascii=False)
