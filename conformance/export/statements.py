@@ -86,6 +86,8 @@ class Statements:
                 outer, inner = (self._statements(each)[-1] for each in entry.calls)
                 loop = re.sub(r"^await items\((.*)\)$", r"async for _ in \1:", outer)
                 self._say(re.sub(r"^list\((.*)\)$", r"for _ in \1:", loop), f"    {inner}")
+            case Overlapped() if entry.struck.step.args.get("in_thread"):
+                raise Unwritable("a script cannot hold a call inside its thread")
             case Overlapped() if entry.struck.fault.name == "overtake":
                 self._overtake(entry, is_failing=is_failing, violation=violation)
             case Struck() if entry.fault.name == "kill":

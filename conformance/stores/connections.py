@@ -5,6 +5,7 @@ raise, since a pool can hold dead connections for as long as it likes. For the s
 ends by going on in a new process, after which an error has no excuse again.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from conformance.injection.relay import Relay
 from conformance.running.setup import Setup
 from conformance.sandbox.guest import Guest, close_handle, ping
 from conformance.sandbox.sandbox import KitError
+from conformance.search.searching import Searcher
 from conformance.stores import commands
 from conformance.stores.checker import StoreChecker
 from conformance.stores.history import MAIN, Called, Looked, Opened, Struck
@@ -118,6 +120,10 @@ def other_reads(spec: Spec[Any]) -> list[Step]:
     return elsewhere + [each for op in reads(spec) for each in variations(op) if each.args][:1]
 
 
+def times_to_wear(searcher: Searcher) -> int:
+    return max(searcher.budget.wear // 6, 12)
+
+
 def relay_of(client: StoreClient) -> Relay:
     """The relay, running. Only a replay file can ask for one that is not there."""
     if not client.sandbox.relay:
@@ -208,16 +214,18 @@ def try_calls(client: StoreClient, plan: Sequence[Planned]) -> tuple[Planned, Ra
 
 
 def try_to_look(client: StoreClient, struck: Struck) -> bool:
-    """Returns whether the handle works again."""
-    for turn in range(1, _TRIES + 1):
-        failure = try_calls(client, [Planned(call, is_look=True) for call in client.looks()])
-        if not failure:
-            client.record(Looked((), is_told=False))
-            return True
-        if turn == _TRIES:
+    """Returns whether the handle works again. Each read has tries of its own, since each key may
+    have its own connections."""
+    failures = Counter[tuple[str, str]]()
+    while failure := try_calls(client, [Planned(call, is_look=True) for call in client.looks()]):
+        read = failure[0].call.op, failure[0].call.key
+        failures[read] += 1
+        if failures[read] == _TRIES:
             client.record(StayedBroken(struck.fault.rule, *failure))
-        client.sandbox.run(_pause, 0.002 * turn)
-    return False
+            return False
+        client.sandbox.run(_pause, 0.002 * failures[read])
+    client.record(Looked((), is_told=False))
+    return True
 
 
 def come_to_rest(client: StoreClient) -> None:

@@ -119,6 +119,15 @@ def test_a_handle_that_stays_broken_gets_advice(redis):
     assert "does not work again" in report.advice[0].counterexample.message
 
 
+def test_a_dead_connection_for_each_key_is_no_broken_handle(redis):
+    writes = [step("add_items", key=f"k{number}") for number in range(12)]
+
+    report = play(RaisingSession, redis, *writes, step("disconnect", step("get_items")))
+
+    assert report.ok
+    assert not report.advice
+
+
 def test_advice_does_not_hide_a_violation_in_a_replay(redis):
     class AlsoSwallows(NeverReconnects):
         async def clear_session(self):

@@ -1,6 +1,7 @@
 """Sessions in Redis that are right until their connection breaks, or their server does."""
 
 import asyncio
+import copy
 import json
 from contextlib import suppress
 
@@ -101,6 +102,43 @@ class LosesASlotWithEachConnection(RaisingSession):
         finally:
             if not lost:
                 self.slots.release()
+
+
+@lost_connection
+class LosesASlotWithEachFailureToConnect(RaisingSession):
+    slots = timeout = None
+
+    async def exchange(self, words):
+        if self.streams:
+            return await super().exchange(words)
+        self.slots = self.slots or asyncio.Semaphore(10)
+        await self.slots.acquire()
+        answer = await super().exchange(words)
+        self.slots.release()
+        return answer
+
+
+@lost_connection
+class ReconnectsWithoutAutocommit(RaisingSession):
+    """On a new connection a read begins a transaction, which nothing ever commits."""
+
+    has_reconnected = False
+    uncommitted = None
+
+    def after_error(self, error):
+        super().after_error(error)
+        self.has_reconnected, self.uncommitted = True, None
+
+    async def get_items(self, limit=None):
+        items = await super().get_items() + (self.uncommitted or [])
+        if self.has_reconnected and self.uncommitted is None:
+            self.uncommitted = []
+        return items if limit is None else items[max(len(items) - limit, 0) :]
+
+    async def add_items(self, items):
+        if self.uncommitted is None:
+            return await super().add_items(items)
+        return self.uncommitted.extend(copy.deepcopy(items))
 
 
 @faulty("survives-server-crash", profile="quick", starts=ScratchRedis)

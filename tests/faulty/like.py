@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sqlite3
 
 import anyio
 import anyio.lowlevel
@@ -157,3 +158,36 @@ class TrustsAHalfWrittenBlob:
     def get(self):
         head = self.path / "head"
         return head.read_bytes() if head.exists() else None
+
+
+class Document:
+    def __init__(self):
+        self.texts = []
+
+    def save(self, text: str, if_version: int | None = None) -> bool:
+        if if_version not in (None, len(self.texts)):
+            return False
+        self.texts.append(text)
+        return True
+
+    def versions(self) -> list[str]:
+        return self.texts
+
+
+@faulty("handles-agree", like=Document)
+class ChecksTheVersionInATransactionOfItsOwn:
+    def __init__(self, path):
+        self.db = sqlite3.connect(path / "db", isolation_level=None)
+        self.db.execute("CREATE TABLE IF NOT EXISTS versions (text)")
+
+    def save(self, text, if_version=None):
+        if if_version not in (None, len(self.versions())):
+            return False
+        self.db.execute("INSERT INTO versions VALUES (?)", [text])
+        return True
+
+    def versions(self):
+        return [text for (text,) in self.db.execute("SELECT text FROM versions ORDER BY rowid")]
+
+    def close(self):
+        self.db.close()

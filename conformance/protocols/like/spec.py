@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, ClassVar, Self
 
 from conformance.core.scenario import Scenario, Step, step
@@ -130,13 +130,32 @@ class LikeSpec(Spec[State]):
 
     @property
     def rivals(self) -> Sequence[Scenario]:
-        """Each write against itself, as when two workers claim one job. Then under two names, for
-        the last of something that runs out, such as seats or a budget."""
+        """Each write against itself, as when two workers claim one job, and again with each of its
+        conditions. Then under two names, for the last of something that runs out, such as seats."""
         writes = [step(op.name) for op in self.ops if op.writes]
-        found = [[write, write.but(**{_AGAIN: True})] for write in writes]
+        conditional = chain(*map(self._with_conditions, writes))
+        found = [[write, write.but(**{_AGAIN: True})] for write in chain(writes, conditional)]
         for each in chain(*map(self._under_new_names, writes)):
             found += [[each] * (room + 1)] if (room := self._room_for(each)) else []
         return found
+
+    def _with_conditions(self, write: Step) -> Iterator[Step]:
+        """With each argument that makes it work only once, such as an expected version."""
+        if self._works_once(write):
+            return
+        for name, pool in self.op(write.op).pools.items():
+            varied = (write.but(**{name: choice}) for choice in pool[1:] if name != _AGAIN)
+            yield from islice(filter(self._works_once, varied), 1)
+
+    def _works_once(self, write: Step) -> bool:
+        *_, before, once, twice = self._states([write, write.but(**{_AGAIN: True})])
+        return not once.holds_same(before) and twice.holds_same(once)
+
+    def _states(self, steps: Scenario) -> Iterator[State]:
+        """The model's, after each step of the warm-up and then of these."""
+        state, serials = self.empty(), Serials()
+        for each in [*self.warm_up, *steps]:
+            yield (state := state_after(self, state, plan_step(self, state, each, serials)))
 
     def _room_for(self, write: Step) -> int | None:
         """How often it works after the warm-up, if it soon stops working."""

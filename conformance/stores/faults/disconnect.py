@@ -1,9 +1,10 @@
 """Idle connections are closed between two calls, and new ones may be refused for a while."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from conformance.core.history import RoundBegan, RoundsAhead, RoundsEnded
 from conformance.core.scenario import Scenario, Step, step
 from conformance.injection.relay import Relay
 from conformance.running.setup import Setup
@@ -29,9 +30,14 @@ class Disconnect(Fault):
     fails_calls = True
 
     def run(self, step: Step, client: StoreClient) -> None:
-        """New connections are refused until the call ends, or for `down` seconds."""
-        down = step.args.get("down", 0)
-        connections.disturb(client, Struck(self, step), partial(Relay.go_down, seconds=down), down)
+        """New connections are refused until the call ends, or for `down` seconds. With `times`,
+        the call is made that often before the server is back."""
+        down, struck = step.args.get("down", 0), Struck(self, step)
+        begin = partial(Relay.go_down, seconds=down)
+        if step.args.get("times", 1) > 1:
+            _keep_calling(client, struck, begin, down)
+        else:
+            connections.disturb(client, struck, begin, down)
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
         if struck.step.args.get("down"):
@@ -50,12 +56,40 @@ class Disconnect(Fault):
     def sweeps(self, setup: Setup) -> Iterator[Search]:
         yield sweep("idle connections", self.rule, _before_each_call)
         yield sweep("outages", self.rule, _outages)
+        yield sweep("a long outage", f"{self.rule} no-hang", _long_outage, wave=2)
+
+
+def _keep_calling(
+    client: StoreClient, struck: Struck, begin: Callable[[Relay], None], down: float
+) -> None:
+    """A subject that waits until the server is back would only wait again, so it is let off."""
+    client.open()
+    planned = client.lead_up_to(struck.step.inner[0])
+    with connections.patience(client, down):
+        client.record(RoundsAhead())
+        for _ in range(struck.step.args["times"]):
+            client.record(RoundBegan())
+            connections.strike(client, planned, struck, begin)
+            if connections.OUTLASTED in client.points:
+                break
+        client.record(RoundsEnded())
+        connections.carry_on(client, struck, ())
 
 
 def _before_each_call(searcher: Searcher) -> None:
     spec: Spec[Any] = searcher.setup.spec
+    write, read = spec.warm_up[0], telling(spec, reads(spec)[0])
     for op in spec.ops:
-        searcher.play(*spec.warm_up, step(Disconnect.name, telling(spec, op), spec.warm_up[0]))
+        searcher.play(*spec.warm_up, step(Disconnect.name, telling(spec, op), write))
+    # A new connection may lack a setting of the first, so that a read leaves a transaction open.
+    searcher.play(*spec.warm_up, step(Disconnect.name, read, read, write, read, write))
+
+
+def _long_outage(searcher: Searcher) -> None:
+    """A pool that loses a slot with each failure to connect shows nothing until it is empty."""
+    spec: Spec[Any] = searcher.setup.spec
+    read, times = telling(spec, reads(spec)[0]), connections.times_to_wear(searcher)
+    searcher.play(*spec.warm_up, step(Disconnect.name, read, down=_BRIEFLY, times=times))
 
 
 def _outages(searcher: Searcher) -> None:

@@ -145,6 +145,5 @@ def _at_each(
 
 def _again_and_again(searcher: Searcher) -> None:
     """A pool that loses a slot with each connection shows nothing until it is empty."""
-    warm_up = searcher.setup.spec.warm_up
-    times = max(searcher.budget.wear // 6, 12)
+    warm_up, times = searcher.setup.spec.warm_up, connections.times_to_wear(searcher)
     searcher.play(*warm_up, step(Drop.name, warm_up[0], side="request", times=times))

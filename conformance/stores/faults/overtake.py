@@ -1,17 +1,20 @@
-"""Holding one call at each of its awaits in turn, while another runs from start to end.
+"""Holding one call at each of its awaits in turn, while another runs from start to end. A call that
+works in a thread is also held there, before each use of its storage.
 
 Chance seldom puts a whole write between two halves of a read.
 """
 
+import threading
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import anyio
-lazy from hypothesis import strategies as st
 
 from conformance.core.scenario import Scenario, Step, step
+from conformance.injection import storage_calls
 from conformance.injection.awaits import stepped
 from conformance.running.client import Abandoned
 from conformance.running.setup import Setup
@@ -28,7 +31,10 @@ lazy from conformance.search.machine import Steps, step_of
 lazy from conformance.stores.client import StoreClient
 lazy from conformance.stores.strategies import Calls
 
+_MOST_USES = 12  # of the storage, in one call
 _LONGEST_HOLD = 0.05  # seconds: the other call may be waiting for a lock that the held one has
+
+type _Calls = list[tuple[str, Call]]  # with their handles: the one to hold, then the other
 
 
 class Overtake(Fault):
@@ -36,7 +42,8 @@ class Overtake(Fault):
     rule = "concurrent-calls-serialize"
 
     def run(self, step: Step, client: StoreClient) -> None:
-        """The first inner step is held at await `at`. `across` gives the other its own handle."""
+        """The first inner step is held at await `at`, or `in_thread` at that use of its storage.
+        `across` gives the other its own handle."""
         plans = client.plan(step.inner, racing=True)
         if len(plans) != 2 or not all(plans):
             raise Abandoned
@@ -46,20 +53,25 @@ class Overtake(Fault):
             client.send(plan[:-1], handle)
         client.in_progress = "overlapping calls"
         calls, at = [(handle, planned.call) for planned, handle in racers], step.args.get("at", 1)
+        hold, place = _hold_a_thread if step.args.get("in_thread") else _hold_a_task, None
         try:
-            client.faults_landed += client.sandbox.run(_overtake, client.spec, calls, at)
+            place = client.sandbox.run(hold, client.spec, calls, at)
+            client.faults_landed += bool(place)
         finally:
-            overlaps.record(client, racers, client.sandbox.news, overlaps.struck_by(self, step))
+            struck = replace(overlaps.struck_by(self, step), detail=place)
+            overlaps.record(client, racers, client.sandbox.news, struck)
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
-        return f"held at await {struck.step.args.get('at', 1)}"
+        point = "storage call" if struck.step.args.get("in_thread") else "await"
+        return f"held at {struck.detail or f'{point} {struck.step.args.get("at", 1)}'}"
 
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
-        pair, awaits = (calls.any, calls.write), range(1, 7)
-        across = step_of(
-            self.name, *pair, at=awaits, across=[SECOND] if setup.shares else st.nothing()
-        )
-        return step_of(self.name, *pair, at=awaits) | across
+        pair, points = (calls.any, calls.write), range(1, 7)
+        holds = step_of(self.name, *pair, at=points)
+        if setup.shares:
+            across = partial(step_of, self.name, *pair, at=points, across=[SECOND])
+            holds |= across() | across(in_thread=[True])
+        return holds
 
     def simpler(self, step: Step, setup: Setup) -> Iterator[Scenario]:
         return overlaps.simpler(step, setup)
@@ -74,10 +86,12 @@ class Overtake(Fault):
         if setup.shares:
             across = partial(_sweep, across=SECOND)
             yield replace(sweep("overtaking, two handles", "handles-agree", across, 2), share=0.2)
+            threads = sweep("overtaking, two threads", "handles-agree", _sweep_threads, 2)
+            yield replace(threads, share=0.3)
 
 
-async def _overtake(guest: Guest, spec: Spec[Any], calls: list[tuple[str, Call]], at: int) -> bool:
-    """Whether the first call had that many awaits."""
+async def _hold_a_task(guest: Guest, spec: Spec[Any], calls: _Calls, at: int) -> str | None:
+    """Where the first call was held, if it had that many awaits."""
     go = anyio.Event()
 
     async def held() -> Any:
@@ -101,7 +115,32 @@ async def _overtake(guest: Guest, spec: Spec[Any], calls: list[tuple[str, Call]]
     was_held = go.is_set()
     go.set()
     await overtaker.result()
-    return was_held
+    return f"await {at}" if was_held else None
+
+
+async def _hold_a_thread(guest: Guest, spec: Spec[Any], calls: _Calls, at: int) -> str | None:
+    """Where the first call was held, if its threads used the storage that often."""
+    go, passed = threading.Event(), threading.Event()
+    uses, held_at = count(1), None
+
+    def let_pass(place: str) -> None:
+        nonlocal held_at
+        if not go.is_set() and next(uses) == at:
+            held_at = place
+            go.set()
+            passed.wait(_LONGEST_HOLD)
+
+    async def pass_when_told() -> None:
+        await anyio.to_thread.run_sync(go.wait)
+        await overlaps.call_timed(guest, 1, commands.call(guest, spec, *calls[1]))
+        passed.set()
+
+    overtaker = guest.spawn(pass_when_told)
+    with storage_calls.watched(let_pass):
+        await overlaps.call_timed(guest, 0, commands.call(guest, spec, *calls[0]))
+    go.set()
+    await overtaker.result()
+    return held_at
 
 
 def _pairs(spec: Spec[Any]) -> Iterator[tuple[Step, Step]]:
@@ -133,6 +172,17 @@ def _sweep_rivals(searcher: Searcher) -> None:
     for *before, one, other in spec.rivals:
         holds = (step("overtake", one, other, at=at) for at in (1, 2))
         searcher.play_while_landing([*spec.warm_up, *before, hold, LOOK] for hold in holds)
+
+
+def _sweep_threads(searcher: Searcher) -> None:
+    """Each write against itself, since most check something first and then act on it."""
+    spec: Spec[Any] = searcher.setup.spec
+    twice = [[telling(spec, op)] * 2 for op in writes(spec)]
+    hold = step("overtake", in_thread=True, across=SECOND)
+    for *before, one, other in spec.rivals or [[spec.warm_up[0], spec.contenders[0]], *twice[1:]]:
+        holds = (replace(hold.but(at=at), inner=(one, other)) for at in range(1, _MOST_USES + 1))
+        scenarios = ([*spec.warm_up, *before, each, LOOK] for each in holds)
+        searcher.play_while_landing(scenarios, alone=bool(spec.rivals))  # a row uses up the room
 
 
 def _hold_everywhere(

@@ -82,6 +82,8 @@ class Race(Fault):
         if len(step.inner) == 2 and (setup.shares or not handles):
             for at, pair in product((1, 2, 3), (step.inner, step.inner[::-1])):
                 yield [Step("overtake", {"at": at, **handles}, pair)]
+            for at in range(2, 9) if setup.durable else ():
+                yield [Step("overtake", {"at": at, "in_thread": True, **handles}, step.inner)]
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
         yield sweep("races", f"{self.rule} contiguous-seq no-hang", _sweep)
@@ -147,8 +149,10 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
         [*spec.warm_up, *before, step("together", one, other, **handles), LOOK]
         for *before, one, other in in_lockstep
     ]
-    # A sync call has no await at which to be overtaken, so it is held at a line.
-    pauses = spec.is_sync and searcher.budget.thorough and across in (None, SECOND)
+    # A sync call has no await at which to be overtaken. Its threads may share memory, or reach a
+    # server through a driver written in C, so it is held at a line.
+    is_unwatched = across is None or (across == SECOND and not searcher.setup.keeps_files)
+    pauses = spec.is_sync and searcher.budget.thorough and is_unwatched
     ways = [{}, *({"line": line} for line in range(2, 60 * pauses, 3))]
     for (*lead, one, other), way in product(rivals, ways):  # alone: a row would use up the room
         searcher.play(*spec.warm_up, *lead, step("together", one, other, **handles, **way), LOOK)
