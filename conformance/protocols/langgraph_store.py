@@ -14,7 +14,7 @@ from typing import Any, Literal, Self
 
 import anyio
 
-from conformance.core.scenario import Scenario, Step, step
+from conformance.core.scenario import Scenario, step
 from conformance.protocols.like.freedoms import AnyOrder, any_order, assume, one_of
 from conformance.protocols.like.spec import FrameworkSpec
 from conformance.seams import Json
@@ -191,30 +191,19 @@ class _Calls:
         return {"unasked for": strays} if strays else listed
 
 
-def _put(namespace: list[str], key: str) -> Step:
-    return step("put()", namespace=[namespace], key_=key)
-
-
 @dataclass(frozen=True)
 class LangGraphStoreSpec(FrameworkSpec):
     like, interface = Store, "langgraph.store.base.BaseStore"
     page_walks = ("page_size",)
+    address = ("key_",)
 
     only_sync: bool = False
 
     @property
     def hard_cases(self) -> Mapping[str, Sequence[Scenario]]:
-        """Addresses that are one if their labels are joined, and a label that only ends alike."""
-        joined = [
-            [
-                _put(["p", f"q{mark}r"], "s"),
-                _put(["p", "q", "r"], "s"),
-                _put(["p", "q"], f"r{mark}s"),
-            ]
-            for mark in ":/|_-"
-        ]
-        ending = [_put(["p", "ba"], "s"), step("list_namespaces()", prefix=[[]], suffix=["a"])]
-        return {"ids-stay-apart": joined, "reads-match-writes": [ending]}
+        """A label that only ends like the suffix that is asked for."""
+        put = step("put()", namespace=[["p", "ba"]])
+        return {"reads-match-writes": [[put, step("list_namespaces()", prefix=[[]], suffix=["a"])]]}
 
     def shaped_to(self, subject: Any) -> Self:
         probe = subject.abatch([])

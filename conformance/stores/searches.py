@@ -23,6 +23,8 @@ def searches(setup: Setup) -> Iterator[Search]:
     """Plain calls come in the first wave, so that later searches can steer round their faults."""
     spec: Spec[Any] = setup.spec
     if spec.is_learnt:
+        tours = sweep("tours", f"{_BASIC} handles-agree", sequences.tours, wave=0)
+        yield replace(tours, random=True, long=True)
         yield replace(sweep("cycles", _BASIC, sequences.cycles, wave=0), random=True)
         yield replace(sweep("sequences", _BASIC, sequences.play, wave=0), random=True)
         yield replace(sweep("selections", _BASIC, sequences.selections, wave=0), random=True)

@@ -9,10 +9,12 @@ from conformance.core.scenario import Step, step
 from conformance.search.searching import Searcher
 from conformance.stores.plans import reads, variations, writes
 from conformance.stores.spec import Op, Spec
-from conformance.stores.sweeps import LOOK, REOPEN
+from conformance.stores.sweeps import LOOK, REOPEN, other_handle
 lazy from conformance.search.machine import call_of, draw_for
 
 _LENGTH = 16
+_CALLS_FOR_A_TOUR = 15  # of the model alone, in the search for them
+_HAYSTACK = 25  # records on each side of those that a filter should find
 
 
 def cycles(searcher: Searcher) -> None:
@@ -25,6 +27,21 @@ def cycles(searcher: Searcher) -> None:
             searcher.play(spec.warm_up[0], *cycle * 3)
     for scenario in searcher.sample(spec.late_retries, searcher.budget.sweep // 2):
         searcher.play(*scenario)
+
+
+def tours(searcher: Searcher) -> None:
+    """The spec's tours, then again with the last change but one made through a second handle,
+    which whatever the first handle remembers must not hide."""
+    spec: Spec[Any] = searcher.setup.spec
+    most = searcher.budget.sweep
+    chosen = spec.tours(max(most, 100) * _CALLS_FOR_A_TOUR, searcher.sample)[:most]
+    newcomers = spec.newcomers
+    for tour in chosen:
+        searcher.play(*tour, LOOK, *newcomers)  # a setting may show only in what comes later
+    for first, *between, change, last in (tour for tour in chosen if len(tour) > 2):
+        repeats = last.op != change.op and any(each.op == last.op for each in (first, *between))
+        if repeats and (elsewhere := other_handle(searcher, change)):
+            searcher.play(first, *between, *elsewhere, last)
 
 
 def play(searcher: Searcher) -> None:
@@ -76,6 +93,25 @@ def selections(searcher: Searcher) -> None:
     for write in spec.newcomers or spec.warm_up[:1]:
         data = [write.but(**each.args) for each in draw_for(searcher, varied, 12)]
         searcher.play(*data, *single, *searcher.sample(double, searcher.budget.sweep * 3))
+    _needles(searcher)
+
+
+def _needles(searcher: Searcher) -> None:
+    """A few records with an optional argument, far from either end of many without. A store that
+    filters only the first rows that it fetches does not find them."""
+    spec: Spec[Any] = searcher.setup.spec
+    double = [
+        Step(op.name, {one: first, other: second})
+        for op in reads(spec)
+        for one, other in combinations(op.pools, 2)
+        for first, second in product(op.pools[one][1:2], op.pools[other][1:2])
+    ]
+    single = [Step(op.name, {n: p[1]}) for op in reads(spec) for n, p in op.pools.items() if p[1:]]
+    for write in spec.newcomers:
+        pools = spec.op(write.op).pools
+        needles = [write.but(**{name: pool[1]}) for name, pool in pools.items() if pool[1:]]
+        hay = step("repeat", write, times=_HAYSTACK)
+        searcher.play(hay, *needles, hay, *single, *double)
 
 
 def crowds(searcher: Searcher) -> None:

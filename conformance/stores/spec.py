@@ -6,7 +6,7 @@ each command, so it holds only plain data. Its model must share no logic with an
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
@@ -85,6 +85,10 @@ class Spec[State](ABC):
     # The arguments of the plainest write that together say where it is stored, outermost first.
     address: ClassVar[tuple[str, ...]] = ("key",)
 
+    # Those of its arguments that are a path of labels, such as a namespace. A step gives one as a
+    # list in a list.
+    paths: ClassVar[tuple[str, ...]] = ()
+
     # "module:class" of the `Program` that runs the real framework over the subject, if any.
     program: ClassVar[str | None] = None
 
@@ -140,6 +144,13 @@ class Spec[State](ABC):
     @property
     def late_retries(self) -> Sequence[Scenario]:
         """A write, others that act on what it stored, and then the first one again."""
+        return ()
+
+    def tours(
+        self, calls: int, sample: Callable[[Iterable[Step], int], list[Step]]
+    ) -> Sequence[Scenario]:
+        """Sequences of writes that reach the model's rarer cases, the most telling first. The
+        search for them may make this many `calls` of the model."""
         return ()
 
     @property

@@ -165,6 +165,13 @@ def joined_addresses(searcher: Searcher) -> None:
         one = write.but(**{outer: f"p{mark}q", inner: f"r{mark}s"})
         other = write.but(**{outer: "p", inner: f"q{mark}r{mark}s"})
         searcher.play(one, other, LOOK, one)
+    for name, mark in product(spec.paths, _SEPARATORS):
+        paths = ["p", "q"], ["p", f"q{mark}r"], ["p", "q", "r"], ["p", "qr"]
+        filled = [write.but(**{name: [path]}) for path in paths]
+        for inner in spec.address[-1:]:
+            filled = [each.but(**{inner: "s"}) for each in filled]
+            filled.append(filled[0].but(**{inner: f"r{mark}s"}))
+        searcher.play(*filled, LOOK, filled[0])
 
 
 def costs(searcher: Searcher) -> None:

@@ -76,6 +76,11 @@ class Roles:
     def is_id(self, shape: Shape) -> bool:
         return shape.sort == "text" and not self.is_payload(shape) and not self.is_returned(shape)
 
+    def is_name(self, shape: Shape) -> bool:
+        """An id, or a path of them such as a namespace."""
+        is_path = shape.sort in ("many", "tuple") and all(map(self.is_id, shape.inner))
+        return is_path or self.is_id(shape)
+
     def has_id(self, shape: Shape) -> bool:
         return any(map(self.is_id, shape.all))
 
@@ -149,7 +154,7 @@ class Drawing:
         return options[0] if self._dice.random() < 0.45 else self._dice.choice(options)
 
     def _draw(self, shape: Shape) -> Any:
-        if shape.slot in self.forced and not shape.inner:
+        if shape.slot in self.forced and not (shape.inner or self._item):
             return self.forced[shape.slot]
         if self.roles.is_returned(shape):
             return self.pinned.get(shape.place) or self._returned(shape)

@@ -160,7 +160,9 @@ class Planner:
             for each in shapes
             if (source := roles.sources.get(each.slot))
         }
-        names = [s for s in shapes if roles.is_id(s) or s.sort == "samples" or s.name[-2:] == "id"]
+        names = [
+            s for s in shapes if roles.is_name(s) or s.sort == "samples" or s.name[-2:] == "id"
+        ]
         for address in (*state.memory.addresses, {}):
             pinned = {
                 at: address[at]

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import traceback
-from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Coroutine, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -133,6 +133,19 @@ class Snapshot:
                 elif isinstance(each, Iterable):
                     waiting += each
         return list(found.values())
+
+    @cached_property
+    def size(self) -> int:
+        """How many items its collections have in all."""
+        held = (each for each in self.contents if not isinstance(each, str | bytes | type))
+        return sum(len(each) for each in held if hasattr(each, "__len__"))
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The length of each attribute that has one, and under "" the whole size."""
+        attributes = getattr(self._instance, "__dict__", {}).items()
+        lengths = {name: len(each) for name, each in attributes if isinstance(each, Sized)}
+        return {**lengths, "": self.size}
 
     @cached_property
     def stand_ins(self) -> set[Chosen]:

@@ -6,28 +6,28 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, ClassVar, Self
 
 from conformance.core.scenario import Scenario, Step, step
 from conformance.core.subject import UsageError
 from conformance.core.tracebacks import Raised
 from conformance.protocols import frameworks
-from conformance.protocols.like import answers, driver
-from conformance.protocols.like.arguments import Given, build, choices_for, safe
+from conformance.protocols.like import answers, driver, tours
+from conformance.protocols.like.arguments import Address, Given, build, choices_for, safe
 from conformance.protocols.like.calls import Planner
 from conformance.protocols.like.copies import freeze, thaw
-from conformance.protocols.like.model import Raises, State
+from conformance.protocols.like.freedoms import Chosen
+from conformance.protocols.like.model import ModelCall, Raises, State
 from conformance.protocols.like.shapes import Method
+from conformance.protocols.like.steps import AGAIN, AT, EXACT, NEW, in_steps
 from conformance.protocols.like.study import study
 from conformance.running.client import Abandoned
 from conformance.stores import pools
-from conformance.stores.plans import plan_step, state_after
+from conformance.stores.plans import plan_step
 from conformance.stores.spec import Call, Caller, Op, Serials, Spec
 from conformance.stores.states import UNKNOWN
 
-_AGAIN = "(again)"  # a step's argument: the method's last call once more
-_NEW = "(new)"  # a step's argument: the slot that gets a name which no call has had
 _NO_READ = "(no read)"  # sweeps need a read, and a queue may have none
 _MOST_ROOM = 12
 
@@ -120,13 +120,18 @@ class LikeSpec(Spec[State]):
     @property
     def address(self) -> tuple[str, ...]:  # type: ignore[override]
         given = self._method(self.warm_up[0].op).parameters
-        return tuple(_in_steps(each.name) for each in given if self._planner.roles.is_id(each))
+        return tuple(in_steps(each.name) for each in given if self._planner.roles.is_id(each))
+
+    @property
+    def paths(self) -> tuple[str, ...]:  # type: ignore[override]
+        given, roles = self._method(self.warm_up[0].op).parameters, self._planner.roles
+        return tuple(in_steps(s.name) for s in given if s.sort == "many" and roles.is_name(s))
 
     @property
     def contenders(self) -> Sequence[Step]:
         write = self.warm_up[0]
         others = [step(op.name) for op in self.ops if op.writes and op.name != write.op]
-        return write.but(**{_AGAIN: True}), write, *others[:2]
+        return write.but(**{AGAIN: True}), write, *others[:2]
 
     @property
     def rivals(self) -> Sequence[Scenario]:
@@ -134,8 +139,8 @@ class LikeSpec(Spec[State]):
         conditions. Then under two names, for the last of something that runs out, such as seats."""
         writes = [step(op.name) for op in self.ops if op.writes]
         conditional = chain(*map(self._with_conditions, writes))
-        found = [[write, write.but(**{_AGAIN: True})] for write in chain(writes, conditional)]
-        for each in chain(*map(self._under_new_names, writes)):
+        found = [[write, write.but(**{AGAIN: True})] for write in chain(writes, conditional)]
+        for each in chain(*map(self.under_new_names, writes)):
             found += [[each] * (room + 1)] if (room := self._room_for(each)) else []
         return found
 
@@ -144,36 +149,56 @@ class LikeSpec(Spec[State]):
         if self._works_once(write):
             return
         for name, pool in self.op(write.op).pools.items():
-            varied = (write.but(**{name: choice}) for choice in pool[1:] if name != _AGAIN)
+            varied = (write.but(**{name: choice}) for choice in pool[1:] if name != AGAIN)
             yield from islice(filter(self._works_once, varied), 1)
 
     def _works_once(self, write: Step) -> bool:
-        *_, before, once, twice = self._states([write, write.but(**{_AGAIN: True})])
+        *_, before, once, twice = self._states([write, write.but(**{AGAIN: True})])
         return not once.holds_same(before) and twice.holds_same(once)
-
-    def _states(self, steps: Scenario) -> Iterator[State]:
-        """The model's, after each step of the warm-up and then of these."""
-        state, serials = self.empty(), Serials()
-        for each in [*self.warm_up, *steps]:
-            yield (state := state_after(self, state, plan_step(self, state, each, serials)))
 
     def _room_for(self, write: Step) -> int | None:
         """How often it works after the warm-up, if it soon stops working."""
-        state, serials = self.empty(), Serials()
-        for made, each in enumerate([*self.warm_up, *[write] * _MOST_ROOM], -len(self.warm_up)):
-            plan = plan_step(self, state, each, serials)
-            before, state = state, state_after(self, state, plan)
-            if made >= 0 and state.holds_same(before):
-                return made if plan else None
+        states = islice(self._states([write] * _MOST_ROOM), len(self.warm_up) - 1, None)
+        stops = (
+            n for n, (before, after) in enumerate(pairwise(states)) if after.holds_same(before)
+        )
+        return next(stops, None)
+
+    def _states(self, steps: Scenario) -> Iterator[State]:
+        """The model's, after each step of the warm-up and then of these."""
+        state = self.empty()
+        for serial, each in enumerate([*self.warm_up, *steps], 1):
+            if outcome := self.imagine(state, each, serial):
+                state = outcome[1]
+            yield state
+
+    def imagine(self, state: State, one: Step, serial: int) -> tuple[ModelCall, State, Any] | None:
+        """A step's call, and the state and answer that it leads to with no subject there. What a
+        subject would choose is made up, so that later steps can pass it back."""
+        for planned in plan_step(self, state, one, Serials({("call",): serial - 1})):
+            assert isinstance(planned.call, ModelCall)
+            after, answer = self.apply(state, planned.call)
+            chosen = [each for each in answers.parts(answer) if isinstance(each, Chosen)]
+            made_up = {each: f"id{serial}-{place}" for place, each in enumerate(chosen)}
+            bound = {**after.bound, **made_up} if made_up else after.bound
+            return planned.call, replace(after, bound=bound), answer
         return None
 
     @property
-    def newcomers(self) -> Sequence[Step]:
-        return self._under_new_names(self.warm_up[0])
+    def source_files(self) -> set[str]:
+        methods = (getattr(self.modelled, name) for name in self._planner.model.methods)
+        return {inspect.unwrap(each).__code__.co_filename for each in methods}
 
-    def _under_new_names(self, write: Step) -> list[Step]:
+    def tours(self, calls: int, sample: tours.Sample) -> Sequence[Scenario]:
+        return tours.tours(self, calls, sample)
+
+    @property
+    def newcomers(self) -> Sequence[Step]:
+        return self.under_new_names(self.warm_up[0])
+
+    def under_new_names(self, write: Step) -> list[Step]:
         ids = filter(self._planner.roles.is_id, self._method(write.op).all)
-        return [write.but(**{_NEW: each.slot}) for each in ids if "[key]" not in each.slot][:3]
+        return [write.but(**{NEW: each.slot}) for each in ids if "[key]" not in each.slot][:3]
 
     @property
     def late_retries(self) -> Sequence[Scenario]:
@@ -181,11 +206,11 @@ class LikeSpec(Spec[State]):
         found, steps = [], list(self.warm_up)
         for place, write in enumerate(steps):
             names = filter(self._planner.roles.has_id, self._method(write.op).parameters)
-            first = write.but(**{_in_steps(each.name): 1 for each in names if each.optional})
+            first = write.but(**{in_steps(each.name): 1 for each in names if each.optional})
             between = [each for each in steps[place:] if each != write]
             for op in self.ops:
                 if op.writes and op.name != write.op and write not in steps[:place]:
-                    again = write.but(**{_AGAIN: True})
+                    again = write.but(**{AGAIN: True})
                     found.append([*steps[:place], first, *between, step(op.name), again])
         return found
 
@@ -222,16 +247,26 @@ class LikeSpec(Spec[State]):
             how["value"] = args["value"]
         if not any(how["key"] in family for family in pools.ID_FAMILIES):
             how["key"] = safe(how["key"])
-        choices = {s.name: c for s in method.parameters if (c := args.get(_in_steps(s.name)))}
+        choices = {s.name: c for s in method.parameters if (c := args.get(in_steps(s.name)))}
         serial = serials.next("call")
-        if new := next((each for each in method.all if each.slot == args.get(_NEW)), None):
-            how |= {"pinned": {new.place: f"{how['key']}{serial}"}, "narrowly": True}
-        call = self._planner.telling(state, method, choices, serial, **how)
-        if args.get(_AGAIN):
+        if pinned := self._pinned(state, method, args, f"{how['key']}{serial}"):
+            how |= {"pinned": pinned, "narrowly": True}
+        plan = self._planner.call if args.get(EXACT) else self._planner.telling
+        call = plan(state, method, choices, serial, **how)
+        if args.get(AGAIN):
             call = self._planner.again(state, method, call, serials.next("call"))
         if call and any(isinstance(each, str) for each in choices.values()):
             call = replace(call, tests="ids-stay-apart")  # they are parts of an `address`
         return [call] if call else []
+
+    def _pinned(self, state: State, method: Method, args: Mapping[str, Any], name: str) -> Address:
+        """The names that a step takes from an earlier write, and the one that gets a new `name`."""
+        roles, addresses = self._planner.roles, state.memory.addresses
+        earlier = addresses[(args[AT] - 1) % len(addresses)] if args.get(AT) and addresses else {}
+        open_ones = (each for each in method.parameters if not args.get(in_steps(each.name)))
+        places = {s.place for each in open_ones for s in each.all if roles.is_name(s)}
+        new = {each.place: name for each in method.all if each.slot == args.get(NEW)}
+        return {place: value for place, value in earlier.items() if place in places} | new
 
     def apply(self, state: State, call: Any) -> tuple[State, Any]:
         return next(iter(self.outcomes(state, call)), (state, None))
@@ -322,18 +357,14 @@ def _ops(model: type, solo: tuple[str, ...]) -> list[Op]:
     ops = []
     for name, method in planner.model.methods.items():
         habits = planner.habits[name]
-        choices = {_in_steps(each.name): choices_for(each) for each in method.parameters}
-        choices |= {_AGAIN: [False, True]} if habits.writes else {}
+        choices = {in_steps(each.name): choices_for(each) for each in method.parameters}
+        choices |= {AGAIN: [False, True]} if habits.writes else {}
         has_room = name == first or any(map(planner.roles.is_payload, method.all))
         ops.append(
             Op(f"{name}()", choices, habits.writes, habits.writes and has_room, habits.overwrites)
         )
     ops += [Op(_NO_READ)] * all(op.writes for op in ops)
     return [replace(op, solo=solo) for op in ops]
-
-
-def _in_steps(parameter: str) -> str:
-    return f"{parameter}_" if parameter in ("key", "value", "sample") else parameter
 
 
 def _is_async(function: Any) -> bool:

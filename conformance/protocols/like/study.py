@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from conformance.core.scenario import spread
@@ -22,7 +22,8 @@ from conformance.protocols.like.model import Model, ModelBug, ModelCall, State
 from conformance.protocols.like.shapes import Method, Shape, method_names, method_of
 
 _WALKS, _WALK_LENGTH = 12, 24
-_MARKS = {"text": ("a", "zq"), "int": (1, 7919), "float": (1.0, 7919.5)}
+# For each sort, values that other calls are likely to meet, and last one that they never will.
+_MARKS = {"text": ("a", "zq"), "int": (1, 0, 7919), "float": (1.0, 7919.5)}
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def study(cls: type) -> Study:
     _require_sound(planner, moves)
     planner = _with_writes(planner, moves)
     warm_up = _warm_up(planner)
+    planner = _with_knacks_for(planner, _after(planner, warm_up))
     return Study(replace(_with_views(planner, warm_up, moves), alone=False), warm_up)
 
 
@@ -167,11 +169,11 @@ def _looked_up(planner: Planner, state: State, method: Method, shape: Shape) -> 
 
 
 def _with_writes(planner: Planner, moves: Sequence[_Move]) -> Planner:
-    habits = {}
+    habits, states = {}, [move.after for move in moves[5 :: len(moves) // 8 + 1]]
     for name, method in planner.model.methods.items():
         # A method may change something only in a few states, or for a few arguments.
         own = [each for each in moves if each.method is method]
-        trials = [*own, *_variations(planner, method, moves[5 :: len(moves) // 8 + 1])]
+        trials = [*own, *_variations(planner, method, states)]
         changing = [each for each in trials if each.changed]
         writes = any(_shows(planner, each) for each in changing[:12])
         steering = {each.name for each in method.parameters if not planner.roles.is_payload(each)}
@@ -185,10 +187,10 @@ def _with_writes(planner: Planner, moves: Sequence[_Move]) -> Planner:
     return replace(planner, habits=habits)
 
 
-def _variations(planner: Planner, method: Method, moves: Sequence[_Move]) -> Iterator[_Move]:
+def _variations(planner: Planner, method: Method, states: Sequence[State]) -> Iterator[_Move]:
     """Each choice for each parameter, in the states where the plainest call changes nothing."""
     plain = replace(planner, habits={})
-    for state in (move.after for move in moves):
+    for state in states:
         if (move := _move(plain, state, method, 500)) and move.changed:
             yield move
             continue
@@ -226,12 +228,7 @@ def _takes_away(move: _Move) -> bool:
         {each for each in state.snapshot.contents if isinstance(each, str | bytes | Chosen)}
         for state in (move.before, move.after)
     )
-    return not before <= after or _size(move.after) < _size(move.before)
-
-
-def _size(state: State) -> int:
-    held = (each for each in state.snapshot.contents if not isinstance(each, str | bytes | type))
-    return sum(len(each) for each in held if hasattr(each, "__len__"))
+    return not before <= after or move.after.snapshot.size < move.before.snapshot.size
 
 
 def _payloads(planner: Planner) -> frozenset[str]:
@@ -242,9 +239,11 @@ def _payloads(planner: Planner) -> frozenset[str]:
             marks = _MARKS.get(shape.sort, shape.values[:2] if shape.sort == "samples" else ())
             if len(marks) < 2 or shape.slot in planner.roles.sources or "[key]" in shape.slot:
                 continue
-            usual, other = (repr(flatten(each)) for each in marks)
-            stories = set(_stories(planner, method, shape, marks))
-            if len(stories) == 2 and len({each.replace(other, usual) for each in stories}) == 1:
+            *usual, other = (repr(flatten(each)) for each in marks)
+            *stories, last = [*_stories(planner, method, shape, marks)] or [""]
+            pairs = list(zip(stories, usual, strict=False))
+            is_told = any(story != last for story in stories)
+            if is_told and all(s.replace(other, u) == last.replace(other, u) for s, u in pairs):
                 found.add(shape.slot)
     return frozenset(found)
 
@@ -252,18 +251,40 @@ def _payloads(planner: Planner) -> frozenset[str]:
 def _stories(planner: Planner, method: Method, shape: Shape, marks: Sequence[Any]) -> Iterator[str]:
     """For each mark, the answers of one program in which a single call has it in this place."""
     names = [*planner.model.methods]
-    reads = [name for name in names if not planner.habits[name].writes]
-    later = [*reads, *(each for name in names if name not in reads for each in (name, *reads))] * 4
     start = _after(planner, [*names[: names.index(method.name)] * 2, method.name])
     ways = [("a", {}), ("b", {}), *(("a", knack) for knack in planner.habits[method.name].knacks)]
     for key, choices in ways:
         forced = ({shape.slot: mark} for mark in marks)
         calls = [planner.call(start, method, choices, 700, key=key, forced=each) for each in forced]
         if calls[-1] and planner.changes(start, calls[-1]):
-            for call in filter(None, calls):
-                after, answer = planner.model.results(start, call)[0]
-                yield repr([answer, *(move.answer for move in _play(planner, after, later, 701))])
+            if all(calls):
+                for call in filter(None, calls):
+                    after, answer = planner.model.results(start, call)[0]
+                    yield repr([answer, *_answers_after(planner, after, method)])
             return
+
+
+def _answers_after(planner: Planner, state: State, method: Method) -> Iterator[Any]:
+    """Of each write in turn, and each read between them, with and without its options. The method
+    comes last, since it may undo what it did before."""
+    methods = planner.model.methods.values()
+    reads = [
+        (each, choices)
+        for each in methods
+        if not planner.habits[each.name].writes
+        for choices in ({}, *({shape.name: 1} for shape in each.parameters if shape.optional))
+    ]
+    writes = sorted(
+        (each for each in methods if planner.habits[each.name].writes), key=lambda m: m is method
+    )
+    plain_reads = [read for read in reads if not read[1]]
+    program = [*reads, *(each for write in writes * 4 for each in [(write, {}), *plain_reads])]
+    for serial, (each, choices) in enumerate(program, 701):
+        # Made to change something, the method itself would use another name for one of the marks.
+        own = replace(planner, habits={}) if each is method else planner
+        if move := _move(own, state, each, serial, choices):
+            yield move.answer
+            state = move.after
 
 
 def _warm_up(planner: Planner) -> list[str]:
@@ -286,11 +307,24 @@ def _warm_up(planner: Planner) -> list[str]:
     for name in writes * 2:
         if name not in names and (move := working(_after(planner, names)).get(name)):
             enabled = working(move.after).keys() - ever - {first}
-            adds = _size(move.after) > _size(move.before) and not _takes_away(move)
+            adds = move.after.snapshot.size > move.before.snapshot.size and not _takes_away(move)
             if enabled or adds:
                 names.append(name)
                 ever |= enabled
     return names + [first] * (not ever <= working(_after(planner, names)).keys())
+
+
+def _with_knacks_for(planner: Planner, state: State) -> Planner:
+    """Faults strike each write after the warm-up, so there above all it has to change something.
+    To finish a job, say, it may need another id than the newest."""
+    habits = dict(planner.habits)
+    for name, method in planner.model.methods.items():
+        plain = _move(planner, state, method, 800)
+        if habits[name].writes and not (plain and plain.changed):
+            tries = _variations(planner, method, [state])
+            found = (each.choices for each in tries if each.changed and not each.call.unusual)
+            habits[name] = replace(habits[name], knacks=[*habits[name].knacks, *islice(found, 1)])
+    return replace(planner, habits=habits)
 
 
 def _with_views(planner: Planner, warm_up: Sequence[str], moves: Sequence[_Move]) -> Planner:
