@@ -2,6 +2,7 @@
 
 import asyncio
 import selectors
+import threading
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -12,6 +13,7 @@ lazy import trio
 from conformance.sandbox.threads import Threads
 
 _FOR_EVER = 86_400.0  # what asyncio makes of an infinite sleep
+_MOST_SPINS = 64
 
 
 class Clock:
@@ -81,10 +83,15 @@ def run_loop(backend: str, clock: Clock, main: Callable[[], Coroutine[Any, Any, 
 
 def _run_asyncio(clock: Clock, main: Callable[[], Coroutine[Any, Any, None]]) -> None:
     class Selector(selectors.DefaultSelector):
+        spins = 0  # turns of the loop since it last waited
+
         def select(self, timeout: float | None = None) -> Any:
+            self.spins = self.spins + 1 if timeout == 0 else 0
             if timeout == 0:
                 clock.stir()
-                return super().select(0)
+                # A loop that spins until a thread is done can keep the GIL from it for a second.
+                yields = self.spins % _MOST_SPINS == 0 and threading.active_count() > 2
+                return super().select(0.001 if yields else 0)
             # The loop's own wake-up socket is always registered.
             events = super().select(clock.real_wait(timeout, sockets=len(self.get_map()) > 1))
             if events:

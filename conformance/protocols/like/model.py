@@ -100,9 +100,15 @@ class Snapshot:
     def holds_same(self, other: Snapshot) -> bool:
         if self is other or self._fingerprint == other._fingerprint:
             return True
-        if len(self._fingerprint) != len(other._fingerprint):
-            return False
-        return self._slow_fingerprint == other._slow_fingerprint
+        return self._checksum == other._checksum and (
+            self._slow_fingerprint == other._slow_fingerprint
+        )
+
+    @cached_property
+    def _checksum(self) -> tuple[int, int]:
+        """The order of a set's items does not change it."""
+        whole = self._fingerprint
+        return len(whole), sum(whole) if isinstance(whole, bytes) else 0
 
     @cached_property
     def _slow_fingerprint(self) -> bytes | str:
