@@ -87,7 +87,8 @@ async def start_listing(guest: Guest, path: Path) -> None:
         counts[place] += 1
         if counts[place] <= _MOST_VISITS:
             now = _state_of_files(path)
-            visits.append(Visit((*place, counts[place]), now != last))
+            # What was written before the first line is the sandbox's own reply.
+            visits.append(Visit((*place, counts[place]), bool(visits) and now != last))
             last = now
 
     lines.watch(on_line)

@@ -1,21 +1,23 @@
 """Acting just before a worker thread of the subject's uses a database, a file or a socket.
 
-Those are the only moments at which another handle can come between two parts of a sync call.
+Those are the only moments at which another handle can come between two parts of a sync call. A
+statement inside a SQLite transaction is left out, since the database keeps others away from it.
 """
 
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import BuiltinFunctionType, MethodDescriptorType
+from typing import Any
 
 from conformance.core.tracebacks import place_in_subject
 
 _TOOL = 3  # like that of `lines`, an id in `sys.monitoring` that is nobody's by custom
 _CALL = sys.monitoring.events.CALL
 _STORAGE_CALLS = {
-    "sqlite3": {"execute", "executemany", "executescript", "commit", "__exit__"},
+    "sqlite3": {"execute", "executemany", "executescript"},
     "_io": {"open", "read", "readline", "write", "truncate", "flush", "close", "__exit__"},
     "posix": {"open", "read", "write", "replace", "rename", "link", "unlink", "remove", "mkdir"}
     | {"stat", "listdir", "scandir", "truncate", "ftruncate"},
@@ -30,7 +32,7 @@ def watched(before: Callable[[str], object]) -> Iterator[None]:
     spared = threading.get_ident(), threading.main_thread().ident
 
     def on_call(code: object, offset: int, function: object, first_argument: object) -> None:
-        if threading.get_ident() not in spared and _uses_storage(function):
+        if threading.get_ident() not in spared and _uses_storage(function, first_argument):
             stack = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
             if place := place_in_subject(reversed(stack)):
                 before(place)
@@ -44,11 +46,16 @@ def watched(before: Callable[[str], object]) -> Iterator[None]:
         sys.monitoring.free_tool_id(_TOOL)
 
 
-def _uses_storage(function: object) -> bool:
+def _uses_storage(function: object, first_argument: Any) -> bool:
     if isinstance(function, MethodDescriptorType):
-        module = function.__objclass__.__module__
+        module, owner = function.__objclass__.__module__, first_argument
     elif isinstance(function, BuiltinFunctionType):
-        module = function.__module__ or type(function.__self__).__module__
+        owner = function.__self__
+        module = function.__module__ or type(owner).__module__
     else:
         return False
-    return function.__name__ in _STORAGE_CALLS.get(module, ())
+    if function.__name__ not in _STORAGE_CALLS.get(module, ()):
+        return False
+    with suppress(Exception):  # it is closed, or no connection of SQLite's
+        return not getattr(owner, "connection", owner).in_transaction
+    return True

@@ -1,19 +1,21 @@
 """Sequences of plain calls, for a protocol whose hard cases nobody has written down."""
 
+from collections.abc import Sequence
 from itertools import combinations, permutations, product
 from typing import Any
 
 lazy from hypothesis import strategies as st
 
-from conformance.core.scenario import Step, step
+from conformance.core.scenario import Scenario, Step, step
 from conformance.search.searching import Searcher
 from conformance.stores.plans import reads, variations, writes
-from conformance.stores.spec import Op, Spec
+from conformance.stores.spec import Op, Spec, Tour
 from conformance.stores.sweeps import LOOK, REOPEN, other_handle
 lazy from conformance.search.machine import call_of, draw_for
 
 _LENGTH = 16
 _CALLS_FOR_A_TOUR = 15  # of the model alone, in the search for them
+_FEWEST_TOURS = 100  # that a search has the calls for
 _HAYSTACK = 25  # records on each side of those that a filter should find
 
 
@@ -30,18 +32,30 @@ def cycles(searcher: Searcher) -> None:
 
 
 def tours(searcher: Searcher) -> None:
-    """The spec's tours, then again with the last change but one made through a second handle,
-    which whatever the first handle remembers must not hide."""
+    """The spec's tours. Then some again, with the last step but one made through a second handle,
+    which whatever the first handle remembers of a call like the last must not hide."""
     spec: Spec[Any] = searcher.setup.spec
-    most = searcher.budget.sweep
-    chosen = spec.tours(max(most, 100) * _CALLS_FOR_A_TOUR, searcher.sample)[:most]
+    chosen = [tour.steps for tour in _tours(searcher, searcher.budget.sweep)]
     newcomers = spec.newcomers
     for tour in chosen:
         searcher.play(*tour, LOOK, *newcomers)  # a setting may show only in what comes later
-    for first, *between, change, last in (tour for tour in chosen if len(tour) > 2):
-        repeats = last.op != change.op and any(each.op == last.op for each in (first, *between))
-        if repeats and (elsewhere := other_handle(searcher, change)):
-            searcher.play(first, *between, *elsewhere, last)
+    for place, (*before, change, last) in enumerate(tour for tour in chosen if tour[1:]):
+        if last.op != change.op and (elsewhere := other_handle(searcher, change)):
+            if any(each.op == last.op for each in before):
+                searcher.play(*before, *elsewhere, last)
+            elif place < 2 * searcher.budget.points:
+                searcher.play(*before, *spec.under_new_names(last), *elsewhere, last)
+
+
+def one_for_each_change(searcher: Searcher) -> list[Scenario]:
+    """Tours whose last write changes the data in a way of its own, for a fault to strike."""
+    ways = [tour.steps for tour in _tours(searcher, _FEWEST_TOURS) if tour.is_new_change]
+    return searcher.sample(ways, searcher.budget.points)
+
+
+def _tours(searcher: Searcher, most: int) -> Sequence[Tour]:
+    spec: Spec[Any] = searcher.setup.spec
+    return spec.tours(max(most, _FEWEST_TOURS) * _CALLS_FOR_A_TOUR, searcher.sample)[:most]
 
 
 def play(searcher: Searcher) -> None:

@@ -64,6 +64,14 @@ class Serials(Counter[Hashable]):
         return self[scope]
 
 
+@dataclass(frozen=True)
+class Tour:
+    """Writes that take an empty subject to one of the model's rarer cases."""
+
+    steps: Scenario
+    is_new_change: bool  # the last changes the data, in a way that no earlier tour's does
+
+
 class Caller(Protocol):
     """What the kit lends a driver for one call."""
 
@@ -148,14 +156,17 @@ class Spec[State](ABC):
 
     def tours(
         self, calls: int, sample: Callable[[Iterable[Step], int], list[Step]]
-    ) -> Sequence[Scenario]:
-        """Sequences of writes that reach the model's rarer cases, the most telling first. The
-        search for them may make this many `calls` of the model."""
+    ) -> Sequence[Tour]:
+        """The most telling first. The search for them may make this many `calls` of the model."""
         return ()
 
     @property
     def newcomers(self) -> Sequence[Step]:
         """Writes that use a new name each time that they are made."""
+        return self.under_new_names(self.warm_up[0])
+
+    def under_new_names(self, write: Step) -> Sequence[Step]:
+        """The write with each of its names in turn made new."""
         return ()
 
     @property

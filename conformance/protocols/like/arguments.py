@@ -336,6 +336,15 @@ def build(template: Any, translate: Callable[[Any], Any]) -> Any:
     return copy.deepcopy(template)
 
 
+def reordered(template: Any) -> Any:
+    match template:
+        case Made(cls, list() as pairs) if cls is dict:
+            return Made(dict, pairs[::-1])
+        case Made(cls, dict() as fields):
+            return Made(cls, {name: reordered(each) for name, each in fields.items()})
+    return template
+
+
 def leaves(template: Any) -> Iterator[Any]:
     if isinstance(template, Made):
         template = template.content

@@ -12,6 +12,7 @@ from conformance.protocols.like.arguments import (
     Drawing,
     NotYet,
     Roles,
+    reordered,
     returned,
 )
 from conformance.protocols.like.model import Model, ModelCall, State
@@ -99,14 +100,16 @@ class Planner:
     def again(
         self, state: State, method: Method, fresh: ModelCall | None, serial: int
     ) -> ModelCall | None:
-        """The method's last call once more, with new data where that is an argument of its own."""
+        """The method's last call once more, with new data where that is an argument of its own.
+        A dictionary comes in the other order, and is equal all the same."""
         if method.name not in state.memory.last:
             return fresh
         last: ModelCall = state.memory.last[method.name]
         data = [each.name for each in method.parameters if self.roles.is_payload(each)]
         new = {name: fresh.args[name] for name in data if fresh and name in fresh.args}
         unusual = last.unusual or any(name in new for name, _ in (fresh.odd if fresh else ()))
-        call = replace(last, args={**last.args, **new}, unusual=unusual, serial=serial)
+        old = {name: reordered(each) for name, each in last.args.items()}
+        call = replace(last, args={**old, **new}, unusual=unusual, serial=serial)
         return call if self.model.results(state, call) else None
 
     def looks(self, states: Sequence[State]) -> list[ModelCall]:

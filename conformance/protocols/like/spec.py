@@ -25,7 +25,7 @@ from conformance.protocols.like.study import study
 from conformance.running.client import Abandoned
 from conformance.stores import pools
 from conformance.stores.plans import plan_step
-from conformance.stores.spec import Call, Caller, Op, Serials, Spec
+from conformance.stores.spec import Call, Caller, Op, Serials, Spec, Tour
 from conformance.stores.states import UNKNOWN
 
 _NO_READ = "(no read)"  # sweeps need a read, and a queue may have none
@@ -189,12 +189,8 @@ class LikeSpec(Spec[State]):
         methods = (getattr(self.modelled, name) for name in self._planner.model.methods)
         return {inspect.unwrap(each).__code__.co_filename for each in methods}
 
-    def tours(self, calls: int, sample: tours.Sample) -> Sequence[Scenario]:
+    def tours(self, calls: int, sample: tours.Sample) -> Sequence[Tour]:
         return tours.tours(self, calls, sample)
-
-    @property
-    def newcomers(self) -> Sequence[Step]:
-        return self.under_new_names(self.warm_up[0])
 
     def under_new_names(self, write: Step) -> list[Step]:
         ids = filter(self._planner.roles.is_id, self._method(write.op).all)

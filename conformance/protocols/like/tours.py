@@ -8,7 +8,7 @@ it ends in a new case, in a new pair of cases of one method, or in a new run of 
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -17,23 +17,28 @@ from conformance.injection import branches
 from conformance.protocols.like.model import ModelCall, State
 from conformance.protocols.like.steps import AGAIN, AT, EXACT, NEW
 from conformance.stores.plans import variations, writes
-from conformance.stores.spec import Refused
+from conformance.stores.spec import Refused, Tour
 lazy from conformance.protocols.like.spec import LikeSpec
 
 _LONGEST = 7  # steps
 _FEW = 3  # earlier names, or other arguments, that are tried in one place
-_BLANKS = 1  # the rank of the trait that is not worth going on from
+_FLAGS = 1  # the rank of the trait that is not worth going on from
 
 type Sample = Callable[[Iterable[Step], int], list[Step]]
 
 
 @dataclass(frozen=True, eq=False)
-class _Tour:
+class _Walk:
     steps: tuple[Step, ...]
     state: State
     cases: tuple[Hashable, ...] = ()
-    before: _Tour | None = None
-    blanks: frozenset[str] = frozenset()  # the last call's arguments that are 0, empty or None
+    before: _Walk | None = None
+    flags: frozenset[str] = frozenset()  # the last call's arguments that are true, false or empty
+    oddities: int = 0  # calls that the subject may refuse
+
+    @property
+    def has_changed(self) -> bool:
+        return self.before is not None and not self.state.holds_same(self.before.state)
 
     @property
     def traits(self) -> list[Hashable]:
@@ -42,60 +47,64 @@ class _Tour:
         alike = [
             case for each, case in zip(self.steps, self.cases, strict=True) if each.op == method
         ]
-        return [last, (last, self.blanks), tuple(alike[-2:]), self.cases[-2:], self.cases[-3:]]
+        return [last, (last, self.flags), tuple(alike[-2:]), self.cases[-2:], self.cases[-3:]]
 
     @property
-    def size(self) -> tuple[int, int]:
-        """With fewer names more of its calls meet, so the smaller tour is the harder test."""
+    def size(self) -> tuple[int, ...]:
+        """With fewer names more of its calls meet, so the smaller walk is the harder test."""
         used = {repr(item) for address in self.state.memory.addresses for item in address.items()}
-        return len(self.steps) + len(used), sum(len(each.args) for each in self.steps)
+        arguments = sum(len(each.args) for each in self.steps)
+        return self.oddities, len(self.steps) + len(used), arguments
 
 
-def tours(spec: LikeSpec, calls: int, sample: Sample) -> list[Scenario]:
+def tours(spec: LikeSpec, calls: int, sample: Sample) -> list[Tour]:
     """Those found in this many calls of the model, the most telling first."""
     with branches.noted(spec.source_files) as taken:
         explorer = _Explorer(spec, taken, sample)
         explorer.explore(calls)
     ranked = sorted(explorer.best.items(), key=lambda item: (item[0][0], item[1].size))
-    return [tour.steps for tour in dict.fromkeys(tour for _, tour in ranked)]
+    new_cases = {walk for (rank, _), walk in ranked if not rank}
+    walks = dict.fromkeys(walk for _, walk in ranked)
+    return [Tour(each.steps, each in new_cases and each.has_changed) for each in walks]
 
 
 class _Explorer:
     def __init__(self, spec: LikeSpec, taken: set[branches.Branch], sample: Sample) -> None:
-        self.best: dict[tuple[int, Hashable], _Tour] = {}  # by a trait's rank, and the trait
+        self.best: dict[tuple[int, Hashable], _Walk] = {}  # by a trait's rank, and the trait
         self._spec, self._taken, self._sample = spec, taken, sample
         self._turns = count()
-        self._to_extend = [(0, (0, 0), next(self._turns), _Tour((), spec.empty()))]
+        start = _Walk((), spec.empty())
+        self._to_extend = [(0, start.size, next(self._turns), start)]
         self._makers = defaultdict[str, dict[str, Step]](dict)  # by operation, then as text
         self._to_vary: list[Hashable] = []  # new cases
 
     def explore(self, calls: int) -> None:
-        for tour, steps in self._tries():
+        for walk, steps in self._tries():
             calls -= len(steps)
             if calls < 0:
                 break
-            self._follow(tour, steps)
+            self._follow(walk, steps)
 
-    def _follow(self, tour: _Tour, steps: Scenario) -> None:
+    def _follow(self, walk: _Walk, steps: Scenario) -> None:
         for write in steps:
-            if not (longer := self._extended(tour, write)):
+            if not (longer := self._extended(walk, write)):
                 return
-            self._keep_if_new(tour := longer)
+            self._keep_if_new(walk := longer)
 
-    def _tries(self) -> Iterator[tuple[_Tour, Scenario]]:
-        """Steps, and the tour for them to go on from."""
+    def _tries(self) -> Iterator[tuple[_Walk, Scenario]]:
+        """Steps, and the walk for them to go on from."""
         while self._to_extend:
-            tour = heapq.heappop(self._to_extend)[-1]
-            yield from ((tour, [write]) for write in self._next_writes(tour))
+            walk = heapq.heappop(self._to_extend)[-1]
+            yield from ((walk, [write]) for write in self._next_writes(walk))
             while self._to_vary:
                 yield from self._variants(self.best[0, self._to_vary.pop(0)])
 
-    def _variants(self, tour: _Tour) -> Iterator[tuple[_Tour, Scenario]]:
+    def _variants(self, walk: _Walk) -> Iterator[tuple[_Walk, Scenario]]:
         """Every other argument in the last step. Then other forms of each earlier one, which may
         have set something such as a key or a number of retries, and a late retry of it."""
-        start = tour.before
+        start = walk.before
         while start:
-            write, *later = tour.steps[len(start.steps) :]
+            write, *later = walk.steps[len(start.steps) :]
             others = [write.but(**each.args) for each in variations(self._spec.op(write.op))]
             if later:
                 others = [_plain(write.op), *self._sample(others, _FEW), *self._known(write.op)]
@@ -103,9 +112,9 @@ class _Explorer:
             yield from ((start, [each, *later, *retry]) for each in others)
             start = start.before
 
-    def _next_writes(self, tour: _Tour) -> Iterator[Step]:
+    def _next_writes(self, walk: _Walk) -> Iterator[Step]:
         for op in writes(self._spec):
-            plain, addresses = _plain(op.name), tour.state.memory.addresses[:_FEW]
+            plain, addresses = _plain(op.name), walk.state.memory.addresses[:_FEW]
             recent = [plain.but(**{AT: at}) for at in range(1, len(addresses) + 1)]
             yield from (plain, *recent, *self._spec.under_new_names(plain))
             for each in self._known(op.name):
@@ -117,36 +126,34 @@ class _Explorer:
         """A few steps that have made a new case. Their arguments are likely to matter again."""
         return self._sample(self._makers[op].values(), _FEW)
 
-    def _extended(self, tour: _Tour, write: Step) -> _Tour | None:
+    def _extended(self, walk: _Walk, write: Step) -> _Walk | None:
         self._taken.clear()
-        if not (outcome := self._spec.imagine(tour.state, write, len(tour.steps) + 1)):
+        if not (outcome := self._spec.imagine(walk.state, write, len(walk.steps) + 1)):
             return None
         call, after, answer = outcome
-        if call.unusual:  # the subject may refuse it, and the rest would mean nothing
-            return None
         if AGAIN in write.args:  # planning it ran another call too
             self._taken.clear()
-            self._spec.apply(tour.state, replace(call, args={**call.args}))
-        effect = answer.error if isinstance(answer, Refused) else _effect(tour.state, after, write)
+            self._spec.apply(walk.state, replace(call, args={**call.args}))
+        effect = answer.error if isinstance(answer, Refused) else _effect(walk.state, after, write)
         case = write.op, frozenset(self._taken), effect
-        return _Tour((*tour.steps, write), after, (*tour.cases, case), tour, _blanks(call))
+        steps, cases = (*walk.steps, write), (*walk.cases, case)
+        return _Walk(steps, after, cases, walk, _flags(call), walk.oddities + call.unusual)
 
-    def _keep_if_new(self, tour: _Tour) -> None:
-        size, won = tour.size, []
-        for rank, trait in enumerate(tour.traits):
+    def _keep_if_new(self, walk: _Walk) -> None:
+        size, won = walk.size, []
+        for rank, trait in enumerate(walk.traits):
             holder = self.best.get((rank, trait))
             if holder is None or size < holder.size:
-                self.best[rank, trait] = tour
+                self.best[rank, trait] = walk
                 won.append(rank)
             if holder is None and not rank:
                 self._to_vary.append(trait)
-        assert tour.before
-        last, has_changed = tour.steps[-1], not tour.state.holds_same(tour.before.state)
+        last, has_changed = walk.steps[-1], walk.has_changed
         if 0 in won and has_changed and last.args.keys() - {EXACT, AT, AGAIN, NEW}:
             self._makers[last.op][repr(last)] = last
-        goes_on = has_changed and len(tour.steps) < _LONGEST
-        if goes_on and (ranks := set(won) - {_BLANKS}):
-            heapq.heappush(self._to_extend, (min(ranks), size, next(self._turns), tour))
+        goes_on = has_changed and len(walk.steps) < _LONGEST
+        if goes_on and (ranks := set(won) - {_FLAGS}):
+            heapq.heappush(self._to_extend, (min(ranks), size, next(self._turns), walk))
 
 
 def _plain(op: str) -> Step:
@@ -164,6 +171,7 @@ def _effect(before: State, after: State, write: Step) -> Hashable:
     return *growth, write.args.get(NEW) if old[""] else None
 
 
-def _blanks(call: ModelCall) -> frozenset[str]:
-    blank: Sequence[object] = (0, "", b"", None)
-    return frozenset(f"{name}={each!r}" for name, each in call.args.items() if each in blank)
+def _flags(call: ModelCall) -> frozenset[str]:
+    """The model may pass over an argument that the subject does not."""
+    given = call.args.items()
+    return frozenset(f"{name}={each!r}" for name, each in given if each is True or not each)

@@ -12,7 +12,7 @@ from conformance.running.setup import Setup
 from conformance.sandbox.guest import Guest
 from conformance.sandbox.sandbox import Died
 from conformance.search.searching import Search, Searcher
-from conformance.stores import commands, leases
+from conformance.stores import commands, leases, sequences
 from conformance.stores.fault import Fault
 from conformance.stores.history import MAIN, Called, Opened, Struck
 from conformance.stores.narration import StoreNarrator
@@ -99,6 +99,8 @@ class Kill(Fault):
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
         yield replace(sweep("kills", self.rule, _sweep), long=True)
+        if setup.spec.is_learnt and setup.keeps_files:
+            yield sweep("kills in rarer cases", self.rule, _sweep_tours, wave=2)
 
 
 async def _call_and_die(guest: Guest, spec: Spec[Any], call: Call) -> None:
@@ -121,6 +123,12 @@ def _sweep(searcher: Searcher) -> None:
         _kill_at_lines(
             searcher, [*spec.warm_up, first], write, most // 2, aftermaths(spec, write)[1:]
         )
+
+
+def _sweep_tours(searcher: Searcher) -> None:
+    """A write may commit twice only in some case, such as when it has something to replace."""
+    for *before, target in sequences.one_for_each_change(searcher):
+        _kill_at_lines(searcher, before, target, 3, [[LOOK]])
 
 
 def _kill_at_lines(

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, product
 from typing import Any
 
 import anyio
@@ -20,7 +20,7 @@ from conformance.running.client import Abandoned
 from conformance.running.setup import Setup
 from conformance.sandbox.guest import Guest
 from conformance.search.searching import Search, Searcher
-from conformance.stores import commands, overlaps
+from conformance.stores import commands, overlaps, sequences
 from conformance.stores.fault import Fault
 from conformance.stores.history import MAIN, SECOND, Struck
 from conformance.stores.narration import StoreNarrator
@@ -87,7 +87,7 @@ class Overtake(Fault):
             across = partial(_sweep, across=SECOND)
             yield replace(sweep("overtaking, two handles", "handles-agree", across, 2), share=0.2)
             threads = sweep("overtaking, two threads", "handles-agree", _sweep_threads, 2)
-            yield replace(threads, share=0.3)
+            yield replace(threads, share=0.4)
 
 
 async def _hold_a_task(guest: Guest, spec: Spec[Any], calls: _Calls, at: int) -> str | None:
@@ -175,14 +175,27 @@ def _sweep_rivals(searcher: Searcher) -> None:
 
 
 def _sweep_threads(searcher: Searcher) -> None:
-    """Each write against itself, since most check something first and then act on it."""
+    """Each write against itself first, since most check something and then act on it. Only one
+    that can be held at all then meets the other writes."""
     spec: Spec[Any] = searcher.setup.spec
-    twice = [[telling(spec, op)] * 2 for op in writes(spec)]
-    hold = step("overtake", in_thread=True, across=SECOND)
-    for *before, one, other in spec.rivals or [[spec.warm_up[0], spec.contenders[0]], *twice[1:]]:
-        holds = (replace(hold.but(at=at), inner=(one, other)) for at in range(1, _MOST_USES + 1))
-        scenarios = ([*spec.warm_up, *before, each, LOOK] for each in holds)
-        searcher.play_while_landing(scenarios, alone=bool(spec.rivals))  # a row uses up the room
+    changes = [telling(spec, op) for op in writes(spec)]
+    twice = [[spec.warm_up[0], spec.contenders[0]], *([each, each] for each in changes[1:])]
+    contests = [[*spec.warm_up, *each] for each in spec.rivals or twice]
+    contests += [[*tour, tour[-1]] for tour in sequences.one_for_each_change(searcher)]
+    holdable = [contest for contest in contests if _hold_threads(searcher, contest)]
+    for (*before, held, _), other in product(holdable, changes):
+        if other.op != held.op:
+            _hold_threads(searcher, [*before, held, other])
+
+
+def _hold_threads(searcher: Searcher, contest: Scenario) -> int:
+    """The last two steps overlap. To hold one before its first use would only swap them."""
+    *before, held, other = contest
+    holds = (
+        step("overtake", held, other, at=at, in_thread=True, across=SECOND)
+        for at in range(2, _MOST_USES + 1)
+    )
+    return searcher.play_while_landing(([*before, each, LOOK] for each in holds), alone=True)
 
 
 def _hold_everywhere(

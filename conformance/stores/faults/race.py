@@ -82,7 +82,7 @@ class Race(Fault):
         if len(step.inner) == 2 and (setup.shares or not handles):
             for at, pair in product((1, 2, 3), (step.inner, step.inner[::-1])):
                 yield [Step("overtake", {"at": at, **handles}, pair)]
-            for at in range(2, 9) if setup.durable else ():
+            for at in range(2, 6) if setup.durable else ():
                 yield [Step("overtake", {"at": at, "in_thread": True, **handles}, step.inner)]
 
     def sweeps(self, setup: Setup) -> Iterator[Search]:
