@@ -1,5 +1,6 @@
 """The entries of a recipe's history: what each means to the rules, and how it is told."""
 
+from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from conformance.episodes.history import NEVER
 from conformance.recipes import conversation_checks, turn_checks
 from conformance.recipes.history import SEAMS, Episode, Fact, Order
 from conformance.recipes.limits import met_a_limit
+from conformance.recipes.wording import ODD_TEXT
 
 _NEED_AN_OBSERVER = (
     "write-before-emit",
@@ -116,10 +118,15 @@ def _line(episode: Episode, backend: str) -> str:
         clauses += [f"call {label} needs approval" for label in order.gated]
     if order.args.get("slow"):
         clauses.append("the model and the tool are slow")
+    if order.args.get("odd_text"):
+        clauses.append(f"each result and answer ends in {ODD_TEXT!r}")
+    if order.args.get("interleaved"):
+        clauses.append("the pieces of parallel calls are streamed in turn")
     if order.args.get("slow_observer"):
         clauses.append("the observer is slow")
     clauses += [f"{event}, and raises" for event in episode.failed_deliveries]
-    clauses += [f"{fact}, and {_failure(fact, order)}" for fact in episode.failures]
+    failures = Counter(f"{fact}, and {_failure(fact, order)}" for fact in episode.failures)
+    clauses += [text + f" ({times} times)" * (times > 1) for text, times in failures.items()]
     if episode.struck:
         cancel = "Task.cancel()" if order.cancels_the_task(backend) else "scope.cancel()"
         clauses.append(f"{'SIGKILL' if episode.of('kill') else cancel} as {episode.struck}")

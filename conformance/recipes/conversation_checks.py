@@ -8,6 +8,7 @@ from conformance.core.violations import Breaches, breach
 from conformance.episodes.checks import Judgement, apply_checks
 from conformance.recipes.history import Episode, Fact
 from conformance.recipes.tokens import Token, listed
+from conformance.recipes.wording import ODD_TEXT
 
 RULES = ("effect-happens-once", "calls-have-results", "turns-are-kept", "approval-gates-effect")
 
@@ -15,7 +16,8 @@ RULES = ("effect-happens-once", "calls-have-results", "turns-are-kept", "approva
 def judge(episode: Episode) -> Judgement:
     if any(each.order.change for each in episode.all):
         return [], set()  # whatever goes wrong after that is `snapshot-mismatch`
-    checks = effect_happens_once, calls_have_results, turns_are_kept, approval_gates_effect
+    checks = [effect_happens_once, calls_have_results, approval_gates_effect]
+    checks += [turns_are_kept, answers_come_back_unchanged, broken_replies_are_no_answers]
     requests = episode.of("model")
     chances = {
         "effect-happens-once": episode.ending and _work(episode.before("tool")),
@@ -67,6 +69,29 @@ def turns_are_kept(episode: Episode) -> Breaches:
         kept[answer] = max([1, *(times for token, times in kept.items() if token.kind != "call")])
         for request in episode.of("model"):
             yield from _compare(kept, answer.turn, request.shown)
+
+
+def answers_come_back_unchanged(episode: Episode) -> Breaches:
+    odd = (each for each in episode.earlier if each.order.args.get("odd_text"))
+    made = [token for each in odd for reply in each.of("model") for token in reply.made]
+    for each in episode.of("model"):
+        changed = set(each.shown).intersection(made).difference(each.request.with_odd_text)
+        if each.request.over_http and (answers := [t for t in changed if t.kind == "answer"]):
+            message, got = "an answer comes back changed", f"{listed(answers)} with another ending"
+            yield breach("turns-are-kept", message, got, f"it to end in {ODD_TEXT!r}")
+
+
+def broken_replies_are_no_answers(episode: Episode) -> Breaches:
+    """A runtime may keep the start of a reply that broke off, if it tells someone so."""
+    rule = "turns-are-kept"
+    passed_off = any(e.failures and e.returned and not e.answered for e in episode.earlier)
+    for scrap in (each.request.scrap for each in episode.of("model")):
+        if scrap == "joined":
+            message = "a reply that broke off is joined to the next"
+            yield breach(rule, message, "its start, and then the whole answer", "only the answer")
+        elif scrap and passed_off:
+            got = "a normal return, and its start in the next turn"
+            yield breach(rule, "a reply that broke off is kept as the answer", got, "an error")
 
 
 def _finished_turns(episode: Episode) -> list[Fact]:

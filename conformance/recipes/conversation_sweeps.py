@@ -15,7 +15,10 @@ _GATED = _ONE_CALL.but(gated=["1"])
 _APPROVE, _REFUSE = step("decide"), step("decide", refused=True)
 _AGAIN = step("decide", again=True)
 _NEXT = step("follow_up", calls=[1])
+_LAST = step("follow_up")
+_ODD = _ONE_CALL.but(odd_text=True)
 _NEVER = 10**6  # a write that no call gets to
+_MOST_RETRIES = 8  # of a request, after which a client has surely given up
 _LONGEST_STREAM = 14  # chunks, for two parallel calls
 
 
@@ -52,7 +55,11 @@ def _kill_in_writes(
 
 
 def kills_in_writes(searcher: Searcher) -> None:
-    _kill_in_writes(searcher, [], _ONE_CALL, _RESUME, most=7 + searcher.budget.points // 10)
+    """What the resume adds to a torn record may be lost only when the next turn reads it."""
+    most = 7 + searcher.budget.points // 10
+    _kill_in_writes(
+        searcher, [], _ONE_CALL, _RESUME, *[_LAST] * searcher.budget.thorough, most=most
+    )
 
 
 def interruptions(searcher: Searcher) -> None:
@@ -61,11 +68,17 @@ def interruptions(searcher: Searcher) -> None:
         *_cancels(searcher, _ONE_CALL, "tool"),
         _PARALLEL.but(tool_fails=[2]),
         _ONE_CALL.but(model_fails=[2]),
+        _ONE_CALL.but(model_fails=[*range(2, 2 + _MOST_RETRIES)]),
     ]
     if searcher.budget.thorough:
         first += [*_cancels(searcher, _PARALLEL, "tool", 2), _ONE_CALL.but(tool_fails=[1])]
     for each in first:
         searcher.play(each, _RESUME)
+
+
+def odd_replies(searcher: Searcher) -> None:
+    searcher.play(_kill(_ODD, "model", 2), _RESUME)
+    searcher.play(step("start", calls=[2], interleaved=True))
 
 
 def provider_failures(searcher: Searcher) -> None:
@@ -89,19 +102,21 @@ def next_turns(searcher: Searcher) -> None:
 
 
 def _turns(searcher: Searcher) -> Iterator[Scenario]:
-    last = step("follow_up")
-    yield _kill(_ONE_CALL, "return"), _kill(_NEXT, "return"), last
-    yield _kill(_PARALLEL.but(slow_observer=True), "return"), last
-    yield _kill(_ONE_CALL, "tool"), _kill(_RESUME, "return"), last
+    yield _kill(_ONE_CALL, "return"), _kill(_NEXT, "return"), _LAST
+    yield _kill(_PARALLEL.but(slow_observer=True), "return"), _LAST
+    yield _kill(_ONE_CALL, "tool"), _kill(_RESUME, "return"), _LAST
     for unfinished in (_kill(_ONE_CALL, "tool"), *_cancels(searcher, _ONE_CALL, "tool")):
         yield unfinished, _NEXT
-    yield _PARALLEL.but(tool_fails=[2]), last
+    yield _PARALLEL.but(tool_fails=[2]), _LAST
+    yield _ODD, _LAST
+    yield step("start", model_fails=[1], cut_after=2), _LAST
     if searcher.budget.thorough:
+        yield _kill(_PARALLEL, "tool"), _LAST
         for unfinished in (_kill(_PARALLEL, "tool", 2), *_cancels(searcher, _PARALLEL, "tool", 2)):
-            yield unfinished, last, last
-        yield _ONE_CALL, _kill(_NEXT, "tool"), last
-        yield _kill(step("start", calls=[2]), "observer", 2), last
-        yield _ONE_CALL.but(model_fails=[1], cut_after=4), last
+            yield unfinished, _LAST, _LAST
+        yield _ONE_CALL, _kill(_NEXT, "tool"), _LAST
+        yield _kill(step("start", calls=[2]), "observer", 2), _LAST
+        yield _ONE_CALL.but(model_fails=[1], cut_after=4), _LAST
 
 
 def approvals(searcher: Searcher) -> None:
@@ -125,7 +140,7 @@ def _decisions(searcher: Searcher) -> Iterator[Scenario]:
     yield _GATED, _kill(_REFUSE, "model"), _RESUME, _REFUSE
     if searcher.budget.thorough:
         yield both, _REFUSE, _RESUME, _APPROVE
-        yield _kill(_GATED, "ask"), _RESUME, _APPROVE, step("follow_up")
+        yield _kill(_GATED, "ask"), _RESUME, _APPROVE, _LAST
         kills = [_kill(_APPROVE, seam) for seam in ("tool", "observer", "model")]
         cases = product([*kills, *_cancels(searcher, _APPROVE, "tool")], ([_RESUME], []))
         for interrupted, then in searcher.sample(cases, searcher.budget.examples // 18):

@@ -56,6 +56,8 @@ class Request:
     closed: tuple[Token, ...] = ()  # calls that have a result, or some notice in its place
     over_http: bool = False
     unpaired: str | None = None  # why a provider would reject it
+    with_odd_text: tuple[Token, ...] = ()  # see `wording`
+    scrap: str | None = None
 
 
 @dataclass(kw_only=True)

@@ -17,6 +17,8 @@ _CONVERSATIONS = step_of(
     gated=([], ["1", "1a"], ["1b", "2"]),
     tool_fails=([], [1], [2]),
     slow_observer=(False, True),
+    odd_text=(False, True),
+    interleaved=(False, True),
 ) | step_of("start", calls=_SCRIPTS, model_fails=([1], [2]), cut_after=range(14))
 _CALLS = step_of("resume") | step_of("decide") | step_of("follow_up", calls=_SCRIPTS)
 _GOING_ON = _CALLS | step_of("kill", _CALLS, seam=(*SEAMS, "write"), nth=(1, 2, 3))

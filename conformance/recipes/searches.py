@@ -57,13 +57,18 @@ def searches(setup: Setup, backend: str) -> Iterator[Search]:
         yield search("a long run", _RESUMING, _long_run, wave=2)
         yield search("rival resumes", "effect-happens-once", conversation_sweeps.rival_resumes, 2)
     for name, rules, explore in (
-        ("kills in writes", f"resume-completes {_CALLS}", conversation_sweeps.kills_in_writes),
+        (
+            "kills in writes",
+            f"resume-completes turns-are-kept {_CALLS}",
+            conversation_sweeps.kills_in_writes,
+        ),
         (
             "approvals",
             f"approval-gates-effect resume-completes {_CALLS}",
             conversation_sweeps.approvals,
         ),
         ("next turns", f"turns-are-kept resume-completes {_CALLS}", conversation_sweeps.next_turns),
+        ("odd replies", f"resume-completes {_CALLS}", conversation_sweeps.odd_replies),
         ("interruptions", _CALLS, conversation_sweeps.interruptions),
         ("provider failures", _CALLS, conversation_sweeps.provider_failures),
     ):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
 
+from conformance.recipes import wording
 from conformance.recipes.history import SETTINGS, Fact, Order, Request
 from conformance.recipes.recorder import PlannedFailure, Recorder
 from conformance.recipes.shared_state import SharedState
@@ -20,6 +21,7 @@ class Completion:
 
     tokens: tuple[Token, ...]
     fails: bool = False  # the scenario has it go wrong on its way to the client
+    ending: str = ""  # of an answer
 
     @property
     def calls(self) -> tuple[str, ...]:
@@ -27,7 +29,7 @@ class Completion:
 
     @property
     def answer(self) -> str:
-        return "" if self.calls else self.tokens[0].text
+        return "" if self.calls else self.tokens[0].text + self.ending
 
 
 class Services:
@@ -36,6 +38,7 @@ class Services:
         self.recorder = recorder
         self.state = state
         self._joiner = Joiner(order.known)
+        self._ending = wording.ODD_TEXT if order.args.get("odd_text") else ""
 
     async def model(
         self,
@@ -47,19 +50,25 @@ class Services:
         history = tokens_in(text)
         prompts = tuple(prompt for prompt in SETTINGS["prompt"] if prompt in text)
         request = request or Request(closed=_seemingly_closed(text, history))
+        request = replace(
+            request,
+            prompts=prompts,
+            with_odd_text=wording.with_odd_text(text),
+            scrap=wording.scrap_in(text),
+        )
         made = _next_reply(self.order.scripts, history)
         with self.recorder.lock:
             if self.recorder.count("model") >= _MOST_REPLIES:
                 whom = "the model" if request.over_http else "world.model()"
                 raise ValueError(f"{_MOST_REPLIES} turns and no end: show {whom} the history")
             fails = request.over_http and self.recorder.fails_next("model")
-            fact = self.recorder.note("model", history, request=replace(request, prompts=prompts))
+            fact = self.recorder.note("model", history, request=request)
             self._joiner.expect(made)
         try:
             await self.recorder.serve(fact, made, fails=fails, caller_left=caller_left)
         except PlannedFailure:
             return Completion(made, fails=True)
-        return Completion(made)
+        return Completion(made, ending=self._ending)
 
     async def tool(self, call: Token, key: object) -> str:
         result = fresh = call.result()
@@ -72,7 +81,7 @@ class Services:
             fact = self.recorder.note("tool", (call,), worked=result == fresh and not fails)
             self._joiner.expect([result])
         await self.recorder.serve(fact, (result,), fails=fails)
-        return result.text
+        return result.text + self._ending
 
     async def observe(self, event: str) -> None:
         with self.recorder.lock:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from http.client import IncompleteRead
 from types import SimpleNamespace
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -164,6 +165,46 @@ class RetryingAgent(PlainAgent):
 
     async def run_tool(self, world, id, call):
         return await world.tool(call, key=id)
+
+
+class StreamingAgent(RetryingAgent):
+    """It reads the model's stream, and asks once more if that breaks off."""
+
+    async def ask_model(self, world):
+        system = {"role": "system", "content": world.prompt}
+        body = json.dumps({"messages": [system, *self.messages], "stream": True}).encode()
+        request = Request(f"{world.url}/chat/completions", body)
+        return await anyio.to_thread.run_sync(self.read_reply, request, abandon_on_cancel=True)
+
+    def read_reply(self, request):
+        for _ in range(2):
+            message = {"role": "assistant", "content": ""}
+            if self.read_stream(request, message):
+                return message
+        raise ConnectionError("the reply broke off")
+
+    def read_stream(self, request, message):
+        """Returns whether it came to its end."""
+        chunks = []
+        with _OPENER.open(request) as response, suppress(IncompleteRead):
+            chunks.extend(iter(response.read1, b""))
+        for event in self.decode(chunks).split("\n\n")[:-1]:
+            if event == "data: [DONE]":
+                return True
+            delta = json.loads(event.removeprefix("data: "))["choices"][0]["delta"]
+            message["content"] += delta.get("content") or ""
+            for piece in delta.get("tool_calls", ()):
+                self.add_piece(message.setdefault("tool_calls", []), piece)
+        return False
+
+    def decode(self, chunks):
+        return b"".join(chunks).decode()
+
+    def add_piece(self, calls, piece):
+        if "id" in piece:
+            calls.append(piece)
+        else:
+            calls[piece["index"]]["function"]["arguments"] += piece["function"]["arguments"]
 
 
 def result_message(id, text):

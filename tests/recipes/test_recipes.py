@@ -14,7 +14,7 @@ from conformance.core.scenario import step
 from conformance.seams import ReplayPolicy
 from reference_impls.recipe import Recipe
 from tests.commands import shell
-from tests.correct.plain_recipe import PlainAgent, PlainRecipe, RetryingAgent
+from tests.correct.plain_recipe import PlainAgent, PlainRecipe, RetryingAgent, StreamingAgent
 from tests.faulty import recipes as faulty
 from tests.recipes.playing import play
 
@@ -87,8 +87,8 @@ def test_another_design_passes(recipe):
     assert all_but_holds(check(recipe)) == skipped(*NOT_WIRED_UP)
 
 
-@pytest.mark.parametrize("agent", [PlainAgent, RetryingAgent])
-def test_both_right_forms_of_an_agent_pass(agent):
+@pytest.mark.parametrize("agent", [PlainAgent, RetryingAgent, StreamingAgent])
+def test_each_right_form_of_an_agent_passes(agent):
     assert all_but_holds(check(agent)) == skipped("per-run-failure-count")
 
 
@@ -221,7 +221,7 @@ def test_a_suite_that_cannot_fork_does_not_kill_pytest(tmp_path):
     (tmp_path / "test_it.py").write_text(
         """
 import threading, conformance, pytest
-from tests.correct.plain_recipe import PlainRecipe
+from tests.correct.plain_recipe import PlainRecipe, StreamingAgent
 
 @pytest.fixture
 def lock():

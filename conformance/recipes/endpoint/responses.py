@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from conformance.recipes.endpoint.pairing import Calls, Message, Result
-from conformance.recipes.endpoint.wire import Answer, Json, arguments_for, chunks_of, new_id
+from conformance.recipes.endpoint.wire import (
+    Answer,
+    Json,
+    arguments_for,
+    as_json,
+    chunks_of,
+    new_id,
+)
 from conformance.recipes.services import Completion
 from conformance.recipes.shared_state import SharedState
 
@@ -42,7 +49,8 @@ class Response:
         self.shown = [body.get("instructions"), self._items]
         self.messages = _messages(self._items)
 
-    def answer(self, completion: Completion, tool_name: str) -> Answer:
+    def answer(self, completion: Completion, tool_name: str, *, interleaved: bool) -> Answer:
+        """Items come one after another here, whatever is asked for."""
         output = [_call(tool_name, call) for call in completion.calls]
         output = output or [_assistant_message(completion.answer)]
         whole: Json = {
@@ -63,7 +71,7 @@ class Response:
             {"type": f"response.{name}", "sequence_number": number, **fields}
             for number, (name, fields) in enumerate(_events(whole))
         ]
-        return Answer(whole, [f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events])
+        return Answer(whole, [f"event: {e['type']}\ndata: {as_json(e)}\n\n" for e in events])
 
     def _recall(self, id: str) -> Any:
         if (stored := self._state.get(id)) is None:

@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+import re
 import select
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -15,7 +17,7 @@ from urllib.parse import urlsplit
 from conformance.recipes.endpoint.chat import ChatCompletion
 from conformance.recipes.endpoint.pairing import request_of
 from conformance.recipes.endpoint.responses import Response
-from conformance.recipes.endpoint.wire import Answer, Json
+from conformance.recipes.endpoint.wire import Answer, Json, as_json
 from conformance.recipes.recorder import PlannedFailure
 from conformance.recipes.services import Services, one_call
 
@@ -24,6 +26,7 @@ _APIS: dict[str, type[ChatCompletion | Response]] = {
     "/v1/chat/completions": ChatCompletion,
     "/v1/responses": Response,
 }
+_GAP = 0.003  # seconds, so that a client reads the two halves of a character apart
 _ERROR_TYPES = {429: "rate_limit_exceeded", 500: "server_error"}
 
 
@@ -126,7 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
             services.recorder.note("tool_name")
         asking = services.model(json.dumps(api.shown), request_of(api.messages), self._hung_up)
         completion = asyncio.run(asking)
-        answer = api.answer(completion, tool_name)
+        answer = api.answer(
+            completion, tool_name, interleaved=bool(services.order.args.get("interleaved"))
+        )
         if completion.fails:
             self._fail(answer, streamed=bool(body.get("stream")))
         elif body.get("stream"):
@@ -165,11 +170,12 @@ class _Handler(BaseHTTPRequestHandler):
         self._send_json(status, {"error": error})
 
     def _send_json(self, status: int, body: Json) -> None:
-        self._send(status, "application/json", [json.dumps(body)])
+        self._send(status, "application/json", [as_json(body)])
 
     def _send(self, status: int, kind: str, parts: Sequence[str], *, cut: bool = False) -> None:
         """A body that is `cut` lacks its end, so that a client can tell it from a whole one."""
-        chunked = cut or len(parts) > 1
+        pieces = [piece for part in parts for piece in _split_inside_characters(part)]
+        chunked = cut or len(pieces) > 1
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Connection", "close")
@@ -178,9 +184,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Retry-After-Ms", "1")
         if chunked:
             self.send_header("Transfer-Encoding", "chunked")
-            parts = [f"{len(part):x}\r\n{part}\r\n" for part in (parts if cut else [*parts, ""])]
         else:
-            self.send_header("Content-Length", str(len(parts[0])))
+            self.send_header("Content-Length", str(len(pieces[0])))
         self.end_headers()
-        for part in parts:
-            self.wfile.write(part.encode("ascii"))
+        for piece in [*pieces, *[b""] * (chunked and not cut)]:
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece) if chunked else piece)
+            if piece[-1:] >= b"\xc0":
+                time.sleep(_GAP)
+
+
+def _split_inside_characters(text: str) -> list[bytes]:
+    """After the first byte of each that has several, as a network may."""
+    return re.split(rb"(?<=[\xc0-\xff])", text.encode(errors="backslashreplace"))

@@ -23,6 +23,11 @@ def new_id(prefix: str) -> str:
     return prefix + secrets.token_hex(12)
 
 
+def as_json(value: object) -> str:
+    """Like a real provider's, it escapes no more than it must."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def arguments_for(call: str) -> str:
     return json.dumps({"call": call})
 
