@@ -226,6 +226,11 @@ class Client(ABC):
     def tally(self) -> Tally:
         return self.checker.tally
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it is left with several states that no call tells apart."""
+        return False
+
     @classmethod
     def is_racy(cls, scenario: Scenario) -> bool:
         return any(inner.op in cls.racy_ops for step in scenario for inner in step.walk())

@@ -135,8 +135,9 @@ class Searcher:
 
         If a row goes wrong, each plays alone as well, so that no fault hides those behind it.
         """
-        for start in range(0, len(scenarios), self._row):
-            self._play_row(first, scenarios[start : start + self._row], last)
+        rest = iter(scenarios)
+        while row := list(islice(rest, self._row)):
+            self._play_row(first, row, last)
 
     def play_while_landing(
         self,
@@ -253,6 +254,8 @@ class Searcher:
         self.outcome.tally.add(client.tally)
         self._setbacks += _SETBACKS_IN_A_WAIT * any(each.slow for each in client.ignored)
         self._troubled |= bool(client.violation or client.ignored)
+        if client.is_in_doubt:  # in a row, each scenario would double the states to be checked
+            self._row = 1
         self._last_cause = self._what_cut_short(client) or self._last_cause
         if client.violation or (client.ignored and not client.finished):
             client.sandbox.stop()  # whatever went wrong may have left the process in a state

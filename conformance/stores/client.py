@@ -149,6 +149,10 @@ class StoreClient(Client):
         """The likeliest of the states that the subject may be in."""
         return self.checker.possible.states[0]
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.spec.is_learnt and not self.checker.possible.certain
+
     # Calling the subject.
 
     def open(self, handle: str = MAIN) -> None:
