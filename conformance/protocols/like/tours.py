@@ -10,6 +10,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum, auto
 from itertools import count
 
 from conformance.core.scenario import Scenario, Step
@@ -22,13 +23,24 @@ lazy from conformance.protocols.like.spec import LikeSpec
 
 _LONGEST = 7  # steps
 _FEW = 3  # earlier names, or other arguments, that are tried in one place
-_FLAGS = 1  # the rank of the trait that is not worth going on from
 
 type Sample = Callable[[Iterable[Step], int], list[Step]]
 
 
+class _Trait(IntEnum):
+    """What a walk may be kept for. Those that come first say more."""
+
+    CASE = auto()
+    CASE_AND_FLAGS = auto()
+    TWO_OF_ONE_METHOD = auto()
+    LAST_TWO = auto()
+    LAST_THREE = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class _Walk:
+    """Writes that have been made on the model. The best for each trait becomes a tour."""
+
     steps: tuple[Step, ...]
     state: State
     cases: tuple[Hashable, ...] = ()
@@ -41,13 +53,16 @@ class _Walk:
         return self.before is not None and not self.state.holds_same(self.before.state)
 
     @property
-    def traits(self) -> list[Hashable]:
-        """What it may be kept for. Those that come first say more."""
-        last, method = self.cases[-1], self.steps[-1].op
-        alike = [
-            case for each, case in zip(self.steps, self.cases, strict=True) if each.op == method
-        ]
-        return [last, (last, self.flags), tuple(alike[-2:]), self.cases[-2:], self.cases[-3:]]
+    def traits(self) -> dict[_Trait, Hashable]:
+        made = zip(self.steps, self.cases, strict=True)
+        alike = tuple(case for each, case in made if each.op == self.steps[-1].op)
+        return {
+            _Trait.CASE: self.cases[-1],
+            _Trait.CASE_AND_FLAGS: (self.cases[-1], self.flags),
+            _Trait.TWO_OF_ONE_METHOD: alike[-2:],
+            _Trait.LAST_TWO: self.cases[-2:],
+            _Trait.LAST_THREE: self.cases[-3:],
+        }
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -63,18 +78,18 @@ def tours(spec: LikeSpec, calls: int, sample: Sample) -> list[Tour]:
         explorer = _Explorer(spec, taken, sample)
         explorer.explore(calls)
     ranked = sorted(explorer.best.items(), key=lambda item: (item[0][0], item[1].size))
-    new_cases = {walk for (rank, _), walk in ranked if not rank}
+    new_cases = {walk for (trait, _), walk in ranked if trait is _Trait.CASE}
     walks = dict.fromkeys(walk for _, walk in ranked)
     return [Tour(each.steps, each in new_cases and each.has_changed) for each in walks]
 
 
 class _Explorer:
     def __init__(self, spec: LikeSpec, taken: set[branches.Branch], sample: Sample) -> None:
-        self.best: dict[tuple[int, Hashable], _Walk] = {}  # by a trait's rank, and the trait
+        self.best: dict[tuple[_Trait, Hashable], _Walk] = {}  # the smallest with each value
         self._spec, self._taken, self._sample = spec, taken, sample
         self._turns = count()
         start = _Walk((), spec.empty())
-        self._to_extend = [(0, start.size, next(self._turns), start)]
+        self._to_extend = [(_Trait.CASE, start.size, next(self._turns), start)]
         self._makers = defaultdict[str, dict[str, Step]](dict)  # by operation, then as text
         self._to_vary: list[Hashable] = []  # new cases
 
@@ -97,7 +112,7 @@ class _Explorer:
             walk = heapq.heappop(self._to_extend)[-1]
             yield from ((walk, [write]) for write in self._next_writes(walk))
             while self._to_vary:
-                yield from self._variants(self.best[0, self._to_vary.pop(0)])
+                yield from self._variants(self.best[_Trait.CASE, self._to_vary.pop(0)])
 
     def _variants(self, walk: _Walk) -> Iterator[tuple[_Walk, Scenario]]:
         """Every other argument in the last step. Then other forms of each earlier one, which may
@@ -140,20 +155,20 @@ class _Explorer:
         return _Walk(steps, after, cases, walk, _flags(call), walk.oddities + call.unusual)
 
     def _keep_if_new(self, walk: _Walk) -> None:
-        size, won = walk.size, []
-        for rank, trait in enumerate(walk.traits):
-            holder = self.best.get((rank, trait))
-            if holder is None or size < holder.size:
-                self.best[rank, trait] = walk
-                won.append(rank)
-            if holder is None and not rank:
-                self._to_vary.append(trait)
-        last, has_changed = walk.steps[-1], walk.has_changed
-        if 0 in won and has_changed and last.args.keys() - {EXACT, AT, AGAIN, NEW}:
+        size, won, last = walk.size, set[_Trait](), walk.steps[-1]
+        if (_Trait.CASE, walk.cases[-1]) not in self.best:
+            self._to_vary.append(walk.cases[-1])
+        for trait, value in walk.traits.items():
+            if (trait, value) not in self.best or size < self.best[trait, value].size:
+                self.best[trait, value] = walk
+                won.add(trait)
+        won.discard(_Trait.CASE_AND_FLAGS)  # to the model it is the same, so no more can follow
+        if not (won and walk.has_changed):
+            return
+        if _Trait.CASE in won and last.args.keys() - {EXACT, AT, AGAIN, NEW}:
             self._makers[last.op][repr(last)] = last
-        goes_on = has_changed and len(walk.steps) < _LONGEST
-        if goes_on and (ranks := set(won) - {_FLAGS}):
-            heapq.heappush(self._to_extend, (min(ranks), size, next(self._turns), walk))
+        if len(walk.steps) < _LONGEST:
+            heapq.heappush(self._to_extend, (min(won), size, next(self._turns), walk))
 
 
 def _plain(op: str) -> Step:
@@ -173,5 +188,7 @@ def _effect(before: State, after: State, write: Step) -> Hashable:
 
 def _flags(call: ModelCall) -> frozenset[str]:
     """The model may pass over an argument that the subject does not."""
-    given = call.args.items()
-    return frozenset(f"{name}={each!r}" for name, each in given if each is True or not each)
+    simple = {
+        n: each for n, each in call.args.items() if isinstance(each, int | str | bytes | None)
+    }
+    return frozenset(f"{n}={each!r}" for n, each in simple.items() if each is True or not each)
