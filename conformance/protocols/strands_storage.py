@@ -6,10 +6,14 @@ always given its argument.
 """
 
 import builtins
+from collections.abc import Iterator
+from dataclasses import replace
 
 from conformance.core.scenario import Scenario, step
 from conformance.protocols.like.freedoms import assume, one_of
+from conformance.protocols.like.model import Snapshot, State
 from conformance.protocols.like.spec import FrameworkSpec
+from conformance.stores.spec import UNKNOWN, Call
 
 
 class Storage:
@@ -66,6 +70,15 @@ class StrandsStorageSpec(FrameworkSpec):
 
     def adapt(self, subject: object) -> object:
         return _ByPosition(subject)
+
+    def explain(self, state: State, call: Call, answer: object) -> Iterator[State]:
+        """A write that was cut short may have made the key's folders, and no more."""
+        for after in super().explain(state, call, answer):
+            yield after
+            if answer is UNKNOWN and call.op == "write()":
+                partly = state.snapshot.copy()
+                partly.folders = after.snapshot.copy().folders
+                yield replace(state, snapshot=Snapshot(partly))
 
     @property
     def hard_cases(self) -> dict[str, list[Scenario]]:

@@ -125,6 +125,9 @@ class StoreChecker(Checker):
         call, busy = called.call, called.may_be_busy and refusals.says_busy(error)
         self.was_turned_away |= busy
         if not (busy or self.may_refuse(called.planned)):
+            if not all(self.spec.outcomes(state, call) for state in self.possible.states):
+                self.has_lost_track = True  # in a state that it may be in, nothing is promised
+                return
             found = self.error_in(call.op, error, paged=call.paged)
             if self.spec.is_learnt:  # the right answer may be another error
                 found = replace(found, wanted=show(self.possible.wanted(call)[0]))

@@ -6,6 +6,9 @@ import pytest
 
 import conformance
 from conformance import Verdict
+from conformance.checking import check as checking
+from conformance.core.scenario import step
+from conformance.search.replays import Replay
 from tests.like.claude_stores import DeletesSubpathsByPrefix
 from tests.published import more_stores
 
@@ -34,6 +37,17 @@ def test_the_frameworks_own_store_passes_and_one_that_never_deletes_fails(factor
 
     assert result_of(factory, "concurrent-calls-serialize") == (kind, Verdict.HOLDS)
     assert result_of(lambda path: forgetful(), "reads-match-writes") == (kind, Verdict.VIOLATED)
+
+
+def test_a_folder_that_a_killed_write_left_is_not_held_against_strands():
+    write = step("write()", key="a/b")
+    kills = [[step("kill", write, changes=n), step("look"), step("read()")] for n in range(1, 5)]
+    about = "", None, "strands-storage", "process", 1, "asyncio", "survives-kill", "storage"
+    job = checking.Job(conformance.Subject(more_stores.strands_files), "")
+
+    reports = [checking.replay(job, Replay(*about, steps)) for steps in kills]
+
+    assert Verdict.VIOLATED not in {each.verdict for report in reports for each in report.results}
 
 
 def test_a_session_store_needs_only_two_methods():
