@@ -36,7 +36,7 @@ def first_alarm(name, seed, profile, rules):
     options = {"durability": durability, "profile": profile, "seed": seed, "backends": ["asyncio"]}
     try:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            report = conformance.check(factory, rules=rules, **options)
+            report = conformance.check(factory, rules=rules, exit_first=True, **options)
     except conformance.UsageError:
         return "cannot be opened"
     return next((each.rule for each in report.results if each.verdict == "violated"), None)
