@@ -22,6 +22,7 @@ def noted(files: Collection[str]) -> Iterator[set[Branch]]:
         taken.add((code.co_qualname, code.co_firstlineno, source, target))
         return None
 
+    sys.monitoring.free_tool_id(_TOOL)  # a call that hung may have left it taken
     sys.monitoring.use_tool_id(_TOOL, "seam-conformance")
     for event in _EVENTS:
         sys.monitoring.register_callback(_TOOL, event, note)

@@ -37,6 +37,7 @@ def watched(before: Callable[[str], object]) -> Iterator[None]:
             if place := place_in_subject(reversed(stack)):
                 before(place)
 
+    sys.monitoring.free_tool_id(_TOOL)  # a call that hung may have left it taken
     sys.monitoring.use_tool_id(_TOOL, "seam-conformance")
     sys.monitoring.register_callback(_TOOL, _CALL, on_call)
     sys.monitoring.set_events(_TOOL, _CALL)

@@ -131,7 +131,8 @@ async def _hold_a_thread(guest: Guest, spec: Spec[Any], calls: _Calls, at: int) 
             passed.wait(_LONGEST_HOLD)
 
     async def pass_when_told() -> None:
-        await anyio.to_thread.run_sync(go.wait)
+        # With a limiter of its own, so that it takes no thread that the held call needs.
+        await anyio.to_thread.run_sync(go.wait, limiter=anyio.CapacityLimiter(1))
         await overlaps.call_timed(guest, 1, commands.call(guest, spec, *calls[1]))
         passed.set()
 

@@ -149,10 +149,8 @@ def _sweep(searcher: Searcher, across: str | None = None) -> None:
         [*spec.warm_up, *before, step("together", one, other, **handles), LOOK]
         for *before, one, other in in_lockstep
     ]
-    # A sync call has no await at which to be overtaken. Its threads may share memory, or reach a
-    # server through a driver written in C, so it is held at a line.
-    is_unwatched = across is None or (across == SECOND and not searcher.setup.keeps_files)
-    pauses = spec.is_sync and searcher.budget.thorough and is_unwatched
+    # A sync call has no await at which to be overtaken, so it is held at a line.
+    pauses = spec.is_sync and searcher.budget.thorough and across in (None, SECOND)
     ways = [{}, *({"line": line} for line in range(2, 60 * pauses, 3))]
     for (*lead, one, other), way in product(rivals, ways):  # alone: a row would use up the room
         searcher.play(*spec.warm_up, *lead, step("together", one, other, **handles, **way), LOOK)
