@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from types import CodeType
 
-_TOOL = 3  # in `sys.monitoring`; `storage_calls` has it only while a subject is being called
+from conformance.injection import monitoring
+
 _EVENTS = sys.monitoring.events.BRANCH_LEFT, sys.monitoring.events.BRANCH_RIGHT
 
 type Branch = tuple[str, int, int, int]  # a function, its line, and the jump within it
@@ -22,12 +23,5 @@ def noted(files: Collection[str]) -> Iterator[set[Branch]]:
         taken.add((code.co_qualname, code.co_firstlineno, source, target))
         return None
 
-    sys.monitoring.free_tool_id(_TOOL)  # a call that hung may have left it taken
-    sys.monitoring.use_tool_id(_TOOL, "seam-conformance")
-    for event in _EVENTS:
-        sys.monitoring.register_callback(_TOOL, event, note)
-    sys.monitoring.set_events(_TOOL, sum(_EVENTS))
-    try:
+    with monitoring.listening(note, *_EVENTS):
         yield taken
-    finally:
-        sys.monitoring.free_tool_id(_TOOL)

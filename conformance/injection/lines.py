@@ -11,13 +11,13 @@ from pathlib import Path
 from types import FrameType
 
 from conformance.core.tracebacks import MACHINERY, package_of
+from conformance.injection import monitoring
 
 _UNEVENTFUL = MACHINERY | {"logging", "typing", "abc", "enum", "re", "dataclasses", "weakref"}
 _MOST_NAPS = 80
 _MOST_LOCKSTEP_NAPS = 250
 _NAPS_AT_A_LINE = 8
 _PAUSE = 0.015  # seconds
-_TOOL = 4  # an id in `sys.monitoring` that no debugger, profiler or coverage meter has by custom
 _LINE, _RETURN = sys.monitoring.events.LINE, sys.monitoring.events.PY_RETURN
 _YIELD = sys.monitoring.events.PY_YIELD
 
@@ -28,8 +28,8 @@ def watch(on_line: Callable[[FrameType], object] | None, module: str | None = No
 
     The main thread is left alone. It is the kit's or the user's: the subject runs on another.
     """
-    if sys.monitoring.get_tool(_TOOL):
-        sys.monitoring.free_tool_id(_TOOL)
+    if sys.monitoring.get_tool(monitoring.LINES):
+        sys.monitoring.free_tool_id(monitoring.LINES)
     if on_line is None:
         return
     main_thread = threading.main_thread().ident
@@ -43,10 +43,7 @@ def watch(on_line: Callable[[FrameType], object] | None, module: str | None = No
             return on_line(frame)
         return None
 
-    sys.monitoring.use_tool_id(_TOOL, "seam-conformance")
-    for event in (_LINE, _RETURN, _YIELD):
-        sys.monitoring.register_callback(_TOOL, event, on_event)
-    sys.monitoring.set_events(_TOOL, _LINE | _RETURN | _YIELD)
+    monitoring.start(monitoring.LINES, on_event, _LINE, _RETURN, _YIELD)
 
 
 def halt_other_threads() -> None:

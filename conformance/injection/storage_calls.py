@@ -13,9 +13,8 @@ from types import BuiltinFunctionType, MethodDescriptorType
 from typing import Any
 
 from conformance.core.tracebacks import place_in_subject
+from conformance.injection import monitoring
 
-_TOOL = 3  # like that of `lines`, an id in `sys.monitoring` that is nobody's by custom
-_CALL = sys.monitoring.events.CALL
 _STORAGE_CALLS = {
     "sqlite3": {"execute", "executemany", "executescript"},
     "_io": {"open", "read", "readline", "write", "truncate", "flush", "close", "__exit__"},
@@ -37,14 +36,8 @@ def watched(before: Callable[[str], object]) -> Iterator[None]:
             if place := place_in_subject(reversed(stack)):
                 before(place)
 
-    sys.monitoring.free_tool_id(_TOOL)  # a call that hung may have left it taken
-    sys.monitoring.use_tool_id(_TOOL, "seam-conformance")
-    sys.monitoring.register_callback(_TOOL, _CALL, on_call)
-    sys.monitoring.set_events(_TOOL, _CALL)
-    try:
+    with monitoring.listening(on_call, sys.monitoring.events.CALL):
         yield
-    finally:
-        sys.monitoring.free_tool_id(_TOOL)
 
 
 def _uses_storage(function: object, first_argument: Any) -> bool:

@@ -240,15 +240,15 @@ def _payloads(planner: Planner) -> frozenset[str]:
             if len(marks) < 2 or shape.slot in planner.roles.sources or "[key]" in shape.slot:
                 continue
             *usual, other = (repr(flatten(each)) for each in marks)
-            *stories, last = [*_stories(planner, method, shape, marks)] or [""]
-            pairs = list(zip(stories, usual, strict=False))
+            *stories, last = _stories(planner, method, shape, marks) or [""]
+            pairs = zip(stories, usual, strict=False)
             is_told = any(story != last for story in stories)
             if is_told and all(s.replace(other, u) == last.replace(other, u) for s, u in pairs):
                 found.add(shape.slot)
     return frozenset(found)
 
 
-def _stories(planner: Planner, method: Method, shape: Shape, marks: Sequence[Any]) -> Iterator[str]:
+def _stories(planner: Planner, method: Method, shape: Shape, marks: Sequence[Any]) -> list[str]:
     """For each mark, the answers of one program in which a single call has it in this place."""
     names = [*planner.model.methods]
     start = _after(planner, [*names[: names.index(method.name)] * 2, method.name])
@@ -257,11 +257,13 @@ def _stories(planner: Planner, method: Method, shape: Shape, marks: Sequence[Any
         forced = ({shape.slot: mark} for mark in marks)
         calls = [planner.call(start, method, choices, 700, key=key, forced=each) for each in forced]
         if calls[-1] and planner.changes(start, calls[-1]):
-            if all(calls):
-                for call in filter(None, calls):
-                    after, answer = planner.model.results(start, call)[0]
-                    yield repr([answer, *_answers_after(planner, after, method)])
-            return
+            return [_story(planner, start, method, c) for c in calls if c] if all(calls) else []
+    return []
+
+
+def _story(planner: Planner, state: State, method: Method, call: ModelCall) -> str:
+    after, answer = planner.model.results(state, call)[0]
+    return repr([answer, *_answers_after(planner, after, method)])
 
 
 def _answers_after(planner: Planner, state: State, method: Method) -> Iterator[Any]:

@@ -63,7 +63,8 @@ class Overtake(Fault):
 
     def describe(self, struck: Struck, narrator: StoreNarrator) -> str:
         point = "storage call" if struck.step.args.get("in_thread") else "await"
-        return f"held at {struck.detail or f'{point} {struck.step.args.get("at", 1)}'}"
+        counted = f"{point} {struck.step.args.get('at', 1)}"
+        return f"held at {struck.detail or counted}"
 
     def strategy(self, setup: Setup, calls: Calls) -> Steps:
         pair, points = (calls.any, calls.write), range(1, 7)
